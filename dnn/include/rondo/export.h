@@ -1,0 +1,3 @@
+#pragma once
+
+#define RONDO_API __attribute__((visibility("default")))

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/memory_plan.h"
+
+namespace rondo {
+
+/// One algorithm's way to run one problem, fixed before any pointer is known.
+template <class Tensors>
+class Plan {
+public:
+    virtual ~Plan() = default;
+    virtual size_t workspace_bytes() const = 0;
+    /// Estimated microseconds.
+    virtual double cost() const = 0;
+    /// `workspace` has MemoryPlan's alignment.
+    virtual void run(const Tensors& tensors, std::byte* workspace) const = 0;
+};
+
+/// A plan, or the reason why there is none.
+template <class Tensors>
+struct Proposal {
+    std::unique_ptr<Plan<Tensors>> plan;
+    std::string refusal = {};
+    const char* algorithm = "";
+
+    static Proposal refuse(std::string reason) { return {nullptr, std::move(reason)}; }
+    size_t workspace_in_bytes() const { return MemoryPlan::with_slack(plan->workspace_bytes()); }
+};
+
+template <class Problem, class Tensors>
+class Algorithm {
+public:
+    virtual ~Algorithm() = default;
+    virtual const char* name() const = 0;
+    /// Tries to stay within `workspace_limit`; the table refuses a plan that does not.
+    virtual Proposal<Tensors> propose(const Problem& problem, size_t workspace_limit) const = 0;
+};
+
+}  // namespace rondo

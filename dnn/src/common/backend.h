@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "common/algorithm_table.h"
+#include "common/device/primitives.h"
+
+namespace rondo {
+
+namespace recurrent {
+struct Problem;
+struct Tensors;
+using Table = AlgorithmTable<Problem, Tensors>;
+}  // namespace recurrent
+
+/// What a Handle holds: a device, its primitives and one algorithm table per operator family.
+class Backend {
+public:
+    virtual ~Backend() = default;
+
+    virtual const char* name() const = 0;
+    virtual void set_stream(CUstream_st* /*stream*/) { fail("the {} backend has no stream", name()); }
+    virtual void synchronize() {}
+    virtual void check_errors() {}
+
+    /// Whether the host can read the tensors that this backend takes.
+    virtual bool uses_host_memory() const = 0;
+    /// Why the backend cannot use this non-null pointer; null if it can.
+    virtual const char* misplacement(const void* pointer) const = 0;
+    /// Runs `work` with the backend's device current.
+    virtual void on_device(const std::function<void()>& work) { work(); }
+
+    virtual Primitives& primitives() = 0;
+    virtual const recurrent::Table& recurrent_algorithms() const = 0;
+};
+
+// Each backend defines its own factory.
+std::unique_ptr<Backend> make_naive_backend();
+std::unique_ptr<Backend> make_cuda_backend(CUstream_st* stream);
+
+}  // namespace rondo

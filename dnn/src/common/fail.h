@@ -1,0 +1,34 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include "rondo/error.h"
+
+namespace rondo {
+
+/// Out of line, so that fmt's formatting code is compiled once.
+std::string format_text(fmt::string_view pattern, fmt::format_args arguments);
+
+template <class... Args>
+std::string text(fmt::format_string<const Args&...> pattern, const Args&... arguments) {
+    return format_text(pattern, fmt::make_format_args(arguments...));
+}
+
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<const Args&...> pattern, const Args&... arguments) {
+    throw Error(text(pattern, arguments...));
+}
+
+/// Runs `action`, and starts the message of any Error that it throws with `name()`.
+auto on_behalf_of(auto name, auto action) {
+    try {
+        return action();
+    } catch (const Error& error) {
+        fail("{}: {}", name(), error.what());
+    }
+}
+
+}  // namespace rondo

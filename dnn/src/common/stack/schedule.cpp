@@ -1,0 +1,61 @@
+#include "common/stack/schedule.h"
+
+#include <algorithm>
+
+#include "common/recurrent/rows.h"
+
+namespace rondo::recurrent {
+namespace {
+
+/// Long enough that a chunk's launches cost a few per cent at the widest batches.
+constexpr size_t kChunkBudgetBytes = size_t{96} << 20;
+/// The fixed microseconds of the bulk operations round one task.
+constexpr double kForwardTaskCost = 4;
+constexpr double kBackwardTaskCost = 16;
+
+}  // namespace
+
+Schedule Schedule::within_budget(const Problem& problem, DType storage, int layers_at_once) {
+    const int64_t gates = problem.backward ? GradientRow(problem).width : problem.gates_width();
+    const int64_t width = gates + padded(std::max(problem.input_size, problem.output_size()));
+    const size_t step_bytes = storage.size(problem.batch * width * layers_at_once * problem.directions);
+    const auto most_steps = static_cast<int64_t>(std::max<size_t>(kChunkBudgetBytes / step_bytes, 1));
+    return {layers_at_once, ceil_div(problem.steps, ceil_div(problem.steps, most_steps))};
+}
+
+double Schedule::cost(const Problem& problem, double run_cost, double step_cost) const {
+    const int64_t groups = ceil_div(problem.layers, layers_at_once);
+    const int64_t lagging_waves = problem.layers - groups;
+    const auto waves = static_cast<double>(groups * chunks(problem) + lagging_waves);
+    const auto steps = static_cast<double>(groups * problem.steps + lagging_waves * chunk_steps);
+    const auto tasks = static_cast<double>(problem.sweeps() * chunks(problem));
+    return waves * run_cost + steps * step_cost +
+           tasks * (problem.backward ? kBackwardTaskCost : kForwardTaskCost);
+}
+
+void Schedule::fill_wave(std::vector<Task>& tasks, const Problem& problem, int done, int layers,
+                         int64_t wave) const {
+    const int64_t last = chunks(problem) - 1;
+    tasks.clear();
+    for (int lane = 0; lane < layers * problem.directions; ++lane) {
+        const int lag = lane / problem.directions;
+        const int64_t turn = wave - lag;
+        if (turn < 0 || turn > last) continue;
+        const int layer = problem.backward ? problem.layers - 1 - done - lag : done + lag;
+        const int direction = lane % problem.directions;
+        const bool descends = problem.runs_reversed(direction) != problem.backward;
+        const int64_t first_step = (descends ? last - turn : turn) * chunk_steps;
+        tasks.push_back({.lane = lane,
+                         .layer = layer,
+                         .direction = direction,
+                         .sweep = layer * problem.directions + direction,
+                         .first_step = first_step,
+                         .steps = std::min(chunk_steps, problem.steps - first_step),
+                         .descends = descends,
+                         .starts = turn == 0,
+                         .ends = turn == last,
+                         .follows_other_direction = problem.directions == 2 && 2 * turn + direction > last});
+    }
+}
+
+}  // namespace rondo::recurrent

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "common/recurrent/problem.h"
+
+namespace rondo::recurrent {
+
+/// One sweep's work on one chunk of time.
+struct Task {
+    int lane;
+    int layer;
+    int direction;
+    /// The index of its states and weights.
+    int sweep;
+    int64_t first_step;
+    int64_t steps;
+    /// It runs from its last step to its first.
+    bool descends;
+    /// It is its sweep's first or last chunk to run.
+    bool starts, ends;
+    /// The layer's other direction has had this chunk, or comes earlier in the same wave.
+    bool follows_other_direction;
+};
+
+/// Orders a stack's work into waves of independent tasks. Time is cut into chunks, so that scratch does not
+/// grow with T. The lanes of a wave are a layer's two directions, or several layers of a one-way stack,
+/// each a chunk behind the one that feeds it.
+struct Schedule {
+    int layers_at_once = 1;
+    int64_t chunk_steps = 1;
+
+    /// The longest even chunks whose gates fit the scratch budget.
+    static Schedule within_budget(const Problem& problem, DType storage, int layers_at_once);
+
+    int lanes(const Problem& problem) const { return layers_at_once * problem.directions; }
+    int64_t chunks(const Problem& problem) const { return ceil_div(problem.steps, chunk_steps); }
+    /// Microseconds, leaving out the arithmetic of the bulk products, which no algorithm changes.
+    double cost(const Problem& problem, double run_cost, double step_cost) const;
+
+    void for_each_wave(const Problem& problem, auto run) const {
+        std::vector<Task> tasks;
+        for (int done = 0; done < problem.layers; done += layers_at_once) {
+            const int layers = std::min(layers_at_once, problem.layers - done);
+            for (int64_t wave = 0; wave < chunks(problem) + layers - 1; ++wave) {
+                fill_wave(tasks, problem, done, layers, wave);
+                run(tasks);
+            }
+        }
+    }
+
+private:
+    void fill_wave(std::vector<Task>& tasks, const Problem& problem, int done, int layers,
+                   int64_t wave) const;
+};
+
+}  // namespace rondo::recurrent

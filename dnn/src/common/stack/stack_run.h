@@ -1,0 +1,71 @@
+#pragma once
+
+#include <vector>
+
+#include "common/recurrent/rows.h"
+#include "common/stack/stack_memory.h"
+
+namespace rondo::recurrent {
+
+/// A stack whose schedule and memory are fixed.
+struct Stack {
+    Primitives& primitives;
+    Problem problem;
+    std::unique_ptr<Sweeper> sweeper;
+    Schedule schedule;
+    StackMemory memory;
+    Reserve reserve;
+};
+
+void run_forward(const Stack& stack, const Tensors& tensors, std::byte* workspace);
+void run_backward(const Stack& stack, const Tensors& tensors, std::byte* workspace);
+
+/// What the two passes share in one call. Transfers queue up until flush(), to share a launch.
+class StackRun {
+public:
+    StackRun(const Stack& stack, const Tensors& tensors, std::byte* workspace);
+
+protected:
+    /// A task's sweep, all but its inputs and outputs.
+    Sweep begin_sweep(const Task& task);
+    /// The task's chunk of its layer's input, as a padded matrix of steps·batch rows.
+    View input_matrix(const Task& task);
+    /// The task's chunk of a sequence as such a matrix, if it already is one; else absent.
+    View as_matrix(const View& sequence, const Task& task, int64_t width) const;
+    /// Pads the task's chunk of a sequence into a lane's region.
+    Transfer staging(const Task& task, Region region, const View& sequence, int64_t width) const;
+    /// The dropout on the output of `layer`.
+    RandomMask dropout_after(int layer) const;
+    View between_layers(int turn) const;
+    /// Both directions of an inner layer's forward output, side by side.
+    View inner_output(int layer) const;
+
+    View chunk_view(Region region, int64_t width) const {
+        return View::dense(region.in(m_workspace), m_storage, m_problem.batch, width);
+    }
+    static View in_run_order(const View& chunk, const Task& task) {
+        return task.descends ? chunk.reversed(task.steps) : chunk;
+    }
+    const LaneMemory& lane_of(const Task& task) const { return m_stack.memory.lanes[task.lane]; }
+
+    void queue(const Transfer& transfer) { m_transfers.push_back(transfer); }
+    void flush();
+    void matmul(Matmul product) const;
+    void run_sweeps(std::span<const Sweep> sweeps) const;
+
+    const Stack& m_stack;
+    const Problem& m_problem;
+    const Tensors& m_tensors;
+    std::byte* m_workspace;
+    DType m_storage;
+
+private:
+    View padded_weight(const Task& task, int kind);
+    View step_controls(const Task& task) const;
+    View zoneout_mask(const Task& task);
+    void set_states(Sweep& sweep, const Task& task) const;
+
+    std::vector<Transfer> m_transfers;
+};
+
+}  // namespace rondo::recurrent

@@ -1,0 +1,59 @@
+// The seam between the stack, which every algorithm shares, and an algorithm's own time loop.
+#pragma once
+
+#include <span>
+
+#include "common/recurrent/problem.h"
+
+namespace rondo::recurrent {
+
+/// One layer in one direction over one chunk of time, forward or backward. Step 0 of every view is the
+/// first to run, so a sweep knows no direction. Views are padded and in the storage dtype unless noted.
+struct Sweep {
+    int32_t steps = 0;
+    CellOptions options;
+    /// By WeightKind, indexed (gate, row, column).
+    View weights[kWeightKinds];
+    /// StepControl bits; absent if every row takes every step.
+    View controls;
+    /// Absent if `zoneout_update` applies everywhere.
+    View zoneout_mask;
+    double zoneout_update = 1;
+    /// The states, or their gradients, before and after the chunk: not padded, of any float dtype, and
+    /// perhaps the same memory.
+    View h_in, c_in, h_out, c_out;
+    /// Forward: x·weight_ih. Backward: dy, which may be absent.
+    View inputs;
+    /// Forward: y, which is not padded and may be absent. Backward: a GradientRow.
+    View outputs;
+    /// A SavedRow; absent if forward saves none.
+    View saved;
+
+    RONDO_INLINE bool has_zoneout() const { return zoneout_mask || zoneout_update != 1; }
+};
+
+class Sweeper {
+public:
+    enum class RecurrentForm : uint8_t {
+        ANY,
+        /// Rows start on 16 bytes.
+        ALIGNED,
+        /// Aligned, and indexed (gate, column of weight_hh, unit).
+        TRANSPOSED
+    };
+
+    struct Needs {
+        size_t scratch_bytes = 0;
+        RecurrentForm recurrent_form = RecurrentForm::ANY;
+        /// Microseconds for one run() and for each step of its longest sweep.
+        double run_cost = 0;
+        double step_cost = 0;
+    };
+
+    virtual ~Sweeper() = default;
+    virtual Needs needs() const = 0;
+    /// The sweeps do not depend on each other.
+    virtual void run(std::span<const Sweep> sweeps, std::byte* scratch, Workspace matmul_workspace) const = 0;
+};
+
+}  // namespace rondo::recurrent

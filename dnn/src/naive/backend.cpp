@@ -1,0 +1,50 @@
+#include "common/backend.h"
+
+#include "common/host_memory.h"
+#include "common/stack/sweep_algorithm.h"
+#include "common/stepwise/sweeper.h"
+#include "naive/primitives.h"
+
+namespace rondo {
+namespace naive {
+namespace {
+
+class Reference final : public recurrent::SweepAlgorithm {
+public:
+    using SweepAlgorithm::SweepAlgorithm;
+
+    const char* name() const override { return "reference"; }
+
+private:
+    Offer offer(const recurrent::Problem& problem) const override {
+        constexpr double kProductsPerMicrosecond = 5e3;
+        const auto products =
+            static_cast<double>(problem.batch * problem.gates_width() * problem.state_size());
+        using Sweeper = recurrent::stepwise::StepwiseSweeper<Platform, double>;
+        return {
+            std::make_unique<Sweeper>(Platform{}, primitives(), problem, products / kProductsPerMicrosecond),
+            recurrent::Schedule::within_budget(problem, dtype::Float64(), 1)};
+    }
+};
+
+class NaiveBackend final : public Backend {
+public:
+    NaiveBackend() { m_recurrent.add(std::make_unique<Reference>(m_primitives)); }
+
+    const char* name() const override { return "naive"; }
+    bool uses_host_memory() const override { return true; }
+    const char* misplacement(const void* pointer) const override { return host_misplacement(pointer); }
+    Primitives& primitives() override { return m_primitives; }
+    const recurrent::Table& recurrent_algorithms() const override { return m_recurrent; }
+
+private:
+    NaivePrimitives m_primitives;
+    recurrent::Table m_recurrent;
+};
+
+}  // namespace
+}  // namespace naive
+
+std::unique_ptr<Backend> make_naive_backend() { return std::make_unique<naive::NaiveBackend>(); }
+
+}  // namespace rondo
