@@ -1,0 +1,16 @@
+// The CUDA backend's recurrent algorithms.
+#pragma once
+
+#include <memory>
+
+#include "common/recurrent/problem.h"
+#include "cuda/context.h"
+
+namespace rondo::cuda {
+
+/// One launch per chunk of time, with weight_hh in registers.
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_resident(const Context& context, Primitives& primitives);
+/// A cuBLASLt product and a fused gate kernel at every step. Runs every problem.
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_stepwise(const Context& context, Primitives& primitives);
+
+}  // namespace rondo::cuda

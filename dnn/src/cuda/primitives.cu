@@ -1,0 +1,34 @@
+#include "common/device/pointwise_primitives.h"
+#include "cuda/cublas_lt.h"
+#include "cuda/platform.cuh"
+#include "cuda/primitives.h"
+
+namespace rondo::cuda {
+namespace {
+
+class CudaPrimitives final : public PointwisePrimitives<Platform> {
+public:
+    explicit CudaPrimitives(const Context& context) : PointwisePrimitives({&context}), m_context(context) {}
+
+    DType storage_dtype(DType dtype) const override { return dtype; }
+    size_t matmul_workspace_bytes(int64_t result_elements) const override {
+        return CublasLt::workspace_bytes(result_elements);
+    }
+    void matmul(const Matmul& product, Workspace workspace) override {
+        m_cublas.run(product, workspace, m_context.stream);
+    }
+
+private:
+    const Context& m_context;
+    CublasLt m_cublas;
+};
+
+}  // namespace
+
+std::unique_ptr<Primitives> make_primitives(const Context& context) {
+    return std::make_unique<CudaPrimitives>(context);
+}
+
+const void* any_kernel() { return reinterpret_cast<const void*>(for_each_kernel<PlanStep>); }
+
+}  // namespace rondo::cuda

@@ -1,0 +1,214 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "common/stack/sweep_algorithm.h"
+#include "cuda/algorithms.h"
+#include "cuda/resident/team_search.h"
+
+namespace rondo::cuda {
+namespace resident {
+namespace {
+
+using recurrent::CellKind;
+using recurrent::Problem;
+using recurrent::Schedule;
+using recurrent::Sweep;
+
+template <Format format>
+const void* kernel_of(bool backward) {
+    return backward ? kernel_address<format, true>() : kernel_address<format, false>();
+}
+
+const void* kernel_of(Format format, bool backward) {
+    switch (format) {
+        case Format::FLOAT16: return kernel_of<Format::FLOAT16>(backward);
+        case Format::BFLOAT16: return kernel_of<Format::BFLOAT16>(backward);
+        case Format::TF32: return kernel_of<Format::TF32>(backward);
+        default: return kernel_of<Format::FLOAT32>(backward);
+    }
+}
+
+Format format_of(const Problem& problem) {
+    if (problem.dtype == dtype::Float32()) return problem.tf32 ? Format::TF32 : Format::FLOAT32;
+    return problem.dtype == dtype::Float16() ? Format::FLOAT16 : Format::BFLOAT16;
+}
+
+/// Also gives every kernel its permissions, so that no exec has to.
+Chip survey(const Context& context) {
+    Chip chip{context.kernel_architecture, context.multiprocessors, context.shared_bytes_per_block, {}};
+    const bool has_clusters = chip.architecture >= 90;
+    for (const Format format : {Format::FLOAT16, Format::BFLOAT16, Format::TF32, Format::FLOAT32}) {
+        for (const void* kernel : {kernel_of(format, false), kernel_of(format, true)}) {
+            check(
+                cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, chip.shared_bytes),
+                "loading the kernels");
+            if (has_clusters)
+                check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+                      "loading the kernels");
+        }
+    }
+    for (int blocks = 2; has_clusters && blocks <= kMostClusterBlocks; ++blocks) {
+        chip.clusters[blocks] = Launch(context, dim3(blocks), dim3(kThreads), chip.shared_bytes)
+                                    .in_clusters_of(blocks)
+                                    .most_active_clusters(kernel_of(Format::FLOAT16, false));
+    }
+    return chip;
+}
+
+class ResidentSweeper final : public recurrent::Sweeper {
+public:
+    ResidentSweeper(const Context& context, const Problem& problem, const TeamPlan& plan, int lanes)
+        : m_context(context),
+          m_plan(plan),
+          m_backward(problem.backward),
+          m_kernel(kernel_of(format_of(problem), problem.backward)) {
+        const recurrent::SavedRow saved(problem);
+        m_job.team = plan.team;
+        m_job.cell = problem.cell;
+        m_job.gates = problem.shape().gates;
+        m_job.hidden_size = static_cast<int>(problem.hidden_size);
+        m_job.plane = static_cast<int>(padded(problem.hidden_size));
+        m_job.batch = static_cast<int>(problem.batch);
+        m_job.saved_previous_c = static_cast<int>(saved.previous_c);
+        m_job.saved_previous_h = static_cast<int>(saved.previous_h);
+        m_job.recurrent_gradients =
+            static_cast<int>(recurrent::GradientRow(problem).column[recurrent::kRecurrentWeight]);
+        if (uses_mailbox())
+            m_mailbox_bytes = size_t{1} * plan.team.mailbox_bytes(m_backward) * plan.teams_at_once * lanes;
+    }
+
+    Needs needs() const override {
+        return {m_mailbox_bytes, m_backward ? RecurrentForm::TRANSPOSED : RecurrentForm::ALIGNED,
+                m_plan.run_cost, m_plan.step_cost};
+    }
+
+    void run(std::span<const Sweep> sweeps, std::byte* scratch,
+             Workspace /*matmul_workspace*/) const override {
+        constexpr int kMostGridDepth = 65535;
+        Job job = m_job;
+        job.mailbox = scratch;
+        job.zones_out = sweeps.front().has_zoneout();
+        job.paired_outputs = job.hidden_size % 2 == 0 && std::ranges::all_of(sweeps, [](const Sweep& sweep) {
+                                 return !sweep.outputs || sweep.outputs.rows_aligned_to(2);
+                             });
+        std::ranges::copy(sweeps, job.sweeps);
+        // Teams that poll must all be resident. The others queue for the chip by themselves.
+        const int teams_per_launch = uses_mailbox() ? m_plan.teams_at_once : kMostGridDepth;
+        for (int first = 0; first < m_plan.teams; first += teams_per_launch) {
+            job.first_row = first * job.team.rows();
+            launch(job,
+                   dim3(job.team.blocks, sweeps.size(), std::min(teams_per_launch, m_plan.teams - first)));
+        }
+    }
+
+private:
+    bool uses_mailbox() const { return m_plan.team.exchange == Exchange::MAILBOX; }
+
+    void launch(const Job& job, dim3 grid) const {
+        Launch launch(m_context, grid, dim3(kThreads), job.team.shared_bytes);
+        if (uses_mailbox()) {
+            check(cudaMemsetAsync(job.mailbox, 0, m_mailbox_bytes, m_context.stream),
+                  "clearing the mailboxes");
+            launch.cooperative();
+        } else {
+            launch.overlapped();
+        }
+        if (job.team.exchange == Exchange::CLUSTER) launch.in_clusters_of(job.team.blocks);
+        launch.run(m_kernel, &job);
+    }
+
+    const Context& m_context;
+    TeamPlan m_plan;
+    bool m_backward;
+    const void* m_kernel;
+    size_t m_mailbox_bytes = 0;
+    Job m_job{};
+};
+
+const char* unsupported(const Problem& problem) {
+    if (problem.dtype == dtype::Float64()) return "it has no Float64 kernel";
+    if (problem.cell == CellKind::RESET_BEFORE_GRU || problem.cell == CellKind::LAYER_NORM_LSTM ||
+        problem.proj_size != 0) {
+        return "it runs cells with one product and no norm a step";
+    }
+    if (!problem.has_usual_functions())
+        return "it has no peepholes, clips, coupled gates or custom activations";
+    if (problem.input_bias_rows > 1 || problem.recurrent_bias_rows > 1) return "it has no bias per batch row";
+    if (problem.batch > std::numeric_limits<int>::max() / 2) return "it takes at most 2^30 rows";
+    return nullptr;
+}
+
+/// Short chunks fill a wavefront of layers sooner, and long ones need fewer launches.
+Schedule balanced(Schedule schedule, const Problem& problem, const TeamPlan& plan) {
+    const auto cost = [&](const Schedule& candidate) {
+        return candidate.cost(problem, plan.run_cost, plan.step_cost);
+    };
+    for (Schedule shorter = schedule; schedule.layers_at_once > 1 && shorter.chunk_steps > 1;) {
+        const int64_t chunks = shorter.chunks(problem);
+        shorter.chunk_steps =
+            std::min(shorter.chunk_steps - 1, ceil_div(problem.steps, chunks + 1 + chunks / 4));
+        if (cost(shorter) < cost(schedule)) schedule = shorter;
+    }
+    return schedule;
+}
+
+class Resident final : public recurrent::SweepAlgorithm {
+public:
+    Resident(const Context& context, Primitives& primitives)
+        : SweepAlgorithm(primitives), m_context(context), m_chip(survey(context)) {}
+
+    const char* name() const override { return "resident"; }
+
+private:
+    Offer offer(const Problem& problem) const override {
+        if (const char* reason = unsupported(problem)) return {nullptr, {}, reason};
+        Offer best{nullptr, {}, "weight_hh does not fit in this GPU's registers"};
+        double least = 0;
+        const int most_layers =
+            problem.directions == 1 && problem.steps > 1 ? std::min(problem.layers, kMostLanes) : 1;
+        for (int layers = 1; layers <= most_layers; ++layers) {
+            Schedule schedule = Schedule::within_budget(problem, problem.dtype, layers);
+            const std::optional<TeamPlan> plan = team_for(problem, schedule);
+            if (!plan) break;
+            schedule = balanced(schedule, problem, *plan);
+            const double cost = schedule.cost(problem, plan->run_cost, plan->step_cost);
+            if (best.sweeper && cost >= least) continue;
+            best = {std::make_unique<ResidentSweeper>(m_context, problem, *plan, schedule.lanes(problem)),
+                    schedule};
+            least = cost;
+        }
+        return best;
+    }
+
+    /// The search is remembered, since T changes from call to call and matters little to it.
+    std::optional<TeamPlan> team_for(const Problem& problem, const Schedule& schedule) const {
+        constexpr size_t kMostRemembered = 1024;
+        constexpr int64_t kLongChunk = 256;
+        const Demand demand{
+            problem.cell,
+            format_of(problem),
+            problem.backward,
+            static_cast<int>(problem.hidden_size),
+            static_cast<int>(problem.batch),
+            schedule.lanes(problem),
+            static_cast<int>(std::bit_floor<uint64_t>(std::min(schedule.chunk_steps, kLongChunk)))};
+        if (const auto known = m_searches.find(demand); known != m_searches.end()) return known->second;
+        if (m_searches.size() == kMostRemembered) m_searches.clear();
+        return m_searches[demand] = cheapest_team(m_chip, demand);
+    }
+
+    const Context& m_context;
+    Chip m_chip;
+    mutable std::map<Demand, std::optional<TeamPlan>> m_searches;
+};
+
+}  // namespace
+}  // namespace resident
+
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_resident(const Context& context, Primitives& primitives) {
+    return std::make_unique<resident::Resident>(context, primitives);
+}
+
+}  // namespace rondo::cuda
