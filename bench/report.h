@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "bench/shapes.h"
+
+namespace rondo::bench {
+
+struct Side {
+    std::string algorithm;
+    double microseconds = 0;
+    /// Workspace, plus the reserve when training.
+    size_t bytes = 0;
+};
+
+struct Measurement {
+    Workload workload;
+    Side rondo, peer;
+    /// The worst relative L2 distance between the two sides' outputs and gradients.
+    double error = 0;
+
+    double ratio() const { return peer.microseconds / rondo.microseconds; }
+    /// Each side may be one accuracy bound away from the truth.
+    bool agrees() const;
+};
+
+/// Prints and saves each row as it comes, so that an interrupted run keeps what it measured.
+class Report {
+public:
+    /// An empty path saves nothing.
+    explicit Report(const std::filesystem::path& tsv);
+
+    void add(const Measurement& row, size_t total);
+    /// Prints the geometric means. False if any row's results disagreed.
+    bool finish() const;
+
+private:
+    std::ofstream m_tsv;
+    std::vector<Measurement> m_rows;
+};
+
+}  // namespace rondo::bench

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/any_operator.h"
+
+namespace rondo::bench {
+
+struct Shape {
+    std::string name, cell;
+    uint32_t steps, batch, input, hidden, layers, directions;
+};
+
+struct Precision {
+    std::string name;
+    DType dtype;
+    bool tf32 = false;
+};
+
+/// One line of the table.
+struct Workload {
+    Shape shape;
+    Precision precision;
+    bool training;
+
+    const char* mode() const { return training ? "train" : "infer"; }
+    std::string key() const { return shape.name + " " + precision.name + " " + mode(); }
+    harness::AnyParam param() const;
+};
+
+const std::map<std::string, Precision>& precisions();
+
+/// Lines of `name cell T N I H layers directions`; # starts a comment.
+std::vector<Shape> read_shapes(const std::filesystem::path& path);
+
+/// By Workload::key(), the peer algorithm that won before, from lines of
+/// `name precision infer_us infer_algorithm infer_MB train_us train_algorithm train_MB`.
+std::map<std::string, std::string> read_winners(const std::filesystem::path& path);
+
+}  // namespace rondo::bench

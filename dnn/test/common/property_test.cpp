@@ -1,0 +1,29 @@
+// Drawn operators, options, sizes and placements, against the reference.
+#include "common/checker.h"
+#include "common/draw.h"
+
+namespace rondo::test {
+namespace {
+
+void check_draws(Handle& handle, int count, DrawLimits limits, decltype(draw_sequence) draw) {
+    std::vector<NumberFormat> formats = kFastFormats;
+    formats.push_back({dtype::Float64()});
+    Checker checker(handle);
+    for (int seed = 0; seed < count; ++seed) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        Random random(seed);
+        const NumberFormat format = formats[seed % formats.size()];
+        checker.in_chunks(seed % 3 == 0).check(draw(random, limits, format.dtype, format.tf32));
+    }
+}
+
+TEST_P(EveryBackend, DrawnSequencesMatchTheReference) {
+    check_draws(*m_handle, 500, {.steps = 9, .batch = 11, .width = 40, .layers = 3}, draw_sequence);
+}
+
+TEST_P(EveryBackend, DrawnSingleStepsMatchTheReference) {
+    check_draws(*m_handle, 200, {.steps = 1, .batch = 20, .width = 70, .layers = 1}, draw_single_step);
+}
+
+}  // namespace
+}  // namespace rondo::test

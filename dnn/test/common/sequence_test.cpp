@@ -1,0 +1,159 @@
+// What lengths, resets, empty inputs and NaN mean, stated without the reference.
+#include <algorithm>
+#include <cmath>
+
+#include "common/checker.h"
+
+namespace rondo::test {
+namespace {
+
+constexpr double kSame = 1e-5;
+
+bool all_zero(const HostTensor& tensor) {
+    return std::ranges::count(tensor.values, 0.0) == std::ssize(tensor.values);
+}
+
+/// Steps [first, first + steps) of one row, as a scenario of its own.
+Scenario part_of(Scenario scenario, size_t row, size_t first, size_t steps) {
+    for (auto& [role, tensor] : scenario.inputs) {
+        if (role != WEIGHTS) tensor = slice(tensor, 1, row, 1);
+        if (role == X || role == DY) tensor = slice(tensor, 0, first, steps);
+    }
+    scenario.lengths = scenario.resets = {};
+    return scenario;
+}
+
+HostTensor steps_of(const HostTensor& sequence, size_t row, size_t first, size_t steps) {
+    return slice(slice(sequence, 1, row, 1), 0, first, steps);
+}
+
+TEST_P(EveryBackend, EachRowMatchesItselfAloneWhateverThePaddingHolds) {
+    constexpr size_t kSteps = 4;
+    const std::vector<double> lengths{2, 4, 0, 1, 3};
+    for (const AnyParam& param : sequence_params(17, 2, true)) {
+        Scenario scenario = random_scenario(param, {kSteps, lengths.size(), 8}, dtype::Float32(), m_random);
+        scenario.lengths = {{lengths.size()}, dtype::Int32(), lengths};
+        for (const Role role : {X, DY}) {
+            HostTensor& tensor = scenario.inputs[role];
+            for (size_t index = 0; index < tensor.values.size(); ++index) {
+                const size_t line = index / tensor.shape[2];
+                if (line / lengths.size() >= static_cast<size_t>(lengths[line % lengths.size()]))
+                    tensor.values[index] = NAN;
+            }
+        }
+        Checker(*m_handle).inspect(scenario, [&](const Values& batch) {
+            HostTensor summed(batch.at(DWEIGHTS).shape, dtype::Float64(), {0});
+            for (size_t row = 0; row < lengths.size(); ++row) {
+                const auto length = static_cast<size_t>(lengths[row]);
+                for (const auto& [role, alone] : reference_results(part_of(scenario, row, 0, length))) {
+                    if (role == DWEIGHTS) {
+                        std::ranges::transform(summed.values, alone.values, summed.values.begin(),
+                                               std::plus<>());
+                    } else if (role == Y || role == DX) {
+                        EXPECT_LE(error_of(steps_of(batch.at(role), row, 0, length), alone), kSame);
+                        EXPECT_TRUE(all_zero(steps_of(batch.at(role), row, length, kSteps - length)));
+                    } else {
+                        EXPECT_LE(error_of(slice(batch.at(role), 1, row, 1), alone), kSame);
+                    }
+                }
+            }
+            EXPECT_LE(error_of(batch.at(DWEIGHTS), summed), kSame);
+        });
+    }
+}
+
+TEST_P(EveryBackend, AResetMakesTwoSeparateRunsInBothDirections) {
+    for (const AnyParam& param : sequence_params(16, 1, true)) {
+        Scenario scenario = random_scenario(param, {5, 2, 9}, dtype::Float32(), m_random);
+        for (const Role role : {HX, CX, DHY, DCY}) scenario.inputs.erase(role);
+        scenario.resets = {{5, 2}, dtype::Bool(), {0, 0, 0, 0, 0, 0, 1, 0, 0, 0}};
+        Checker(*m_handle).inspect(scenario, [&](const Values& whole) {
+            for (const auto& [row, first, steps] : {std::array<size_t, 3>{0, 0, 3}, {0, 3, 2}, {1, 0, 5}}) {
+                const Values part = reference_results(part_of(scenario, row, first, steps));
+                for (const Role role : {Y, DX})
+                    EXPECT_LE(error_of(steps_of(whole.at(role), row, first, steps), part.at(role)), kSame);
+            }
+        });
+    }
+}
+
+TEST_P(EveryBackend, NoStepsPassTheStatesThrough) {
+    for (const Sizes sizes : {Sizes{0, 2, 3}, Sizes{3, 0, 3}}) {
+        const Scenario scenario = random_scenario(param::LSTM{.num_layers = 2, .hidden_size = 4}, sizes,
+                                                  dtype::Float16(), m_random);
+        Checker(*m_handle).inspect(scenario, [&](const Values& results) {
+            for (const auto& [output, input] : {std::pair{HY, HX}, {CY, CX}, {DHX, DHY}, {DCX, DCY}})
+                EXPECT_EQ(results.at(output).values, scenario.inputs.at(input).values);
+            EXPECT_TRUE(results.at(Y).values.empty());
+            EXPECT_TRUE(all_zero(results.at(DWEIGHTS)));
+        });
+    }
+}
+
+TEST_P(EveryBackend, ANaNStaysInItsRow) {
+    for (const DType dtype : {DType(dtype::BFloat16()), DType(dtype::Float32())}) {
+        for (const AnyParam& param : sequence_params(33)) {
+            Scenario scenario = random_scenario(param, {3, 4, 33}, dtype, m_random);
+            std::vector<Values> clean;
+            Checker(*m_handle).inspect(scenario, [&](const Values& results) { clean.push_back(results); });
+            scenario.inputs[X].values[2 * 33 + 5] = NAN;
+            size_t next = 0;
+            Checker(*m_handle).inspect(scenario, [&](const Values& results) {
+                for (const Role role : {Y, DX}) {
+                    for (const size_t row : {0, 1, 3})
+                        EXPECT_EQ(slice(results.at(role), 1, row, 1).values,
+                                  slice(clean[next].at(role), 1, row, 1).values);
+                }
+                EXPECT_TRUE(std::ranges::all_of(slice(results.at(Y), 1, 2, 1).values,
+                                                [](double value) { return std::isnan(value); }));
+                ++next;
+            });
+        }
+    }
+}
+
+TEST_P(EveryBackend, Float32StatesStreamWithoutRounding) {
+    Scenario scenario =
+        random_scenario(inferring(param::LSTM{.hidden_size = 24}), {1, 3, 8}, dtype::BFloat16(), m_random);
+    scenario.inputs[CX] = HostTensor::uniform({1, 3, 24}, dtype::Float32(), 1000, m_random);
+    scenario.lengths = {{3}, dtype::Int32(), {0, 0, 0}};
+    scenario.placement.in_place = true;
+    Checker(*m_handle).inspect(scenario, [&](const Values& results) {
+        EXPECT_EQ(results.at(CY).values, scenario.inputs[CX].values);
+    });
+}
+
+TEST_P(EveryBackend, ClipBoundsWhatEntersTheGates) {
+    for (const auto& [clip, expected] : {std::pair{INFINITY, 0.761541}, {0.5F, 0.174270}}) {
+        const DType dtype = dtype::Float32();
+        const Scenario scenario{
+            inferring(param::LSTM{.bias = false, .hidden_size = 1, .clip = clip}),
+            {{X, {{1, 1, 1}, dtype, {10}}}, {WEIGHTS, {{8}, dtype, {1, 1, 1, 1, 0, 0, 0, 0}}}}};
+        Checker(*m_handle).inspect(
+            scenario, [&](const Values& results) { EXPECT_NEAR(results.at(Y).values[0], expected, 1e-6); });
+    }
+}
+
+TEST_P(EveryBackend, NormsOfZeroVarianceStayFinite) {
+    Scenario scenario =
+        random_scenario(param::LayerNormLSTM{.hidden_size = 16}, {1, 2, 3}, dtype::Float32(), m_random);
+    scenario.inputs[X] = {{1, 2, 3}, dtype::Float32(), {0}};
+    scenario.inputs.erase(HX);
+    Checker(*m_handle).check(scenario);
+}
+
+TEST_P(EveryBackend, BackwardRepeatsItsBitsAndLeavesTheReserve) {
+    PlacedScenario placed(
+        *m_handle,
+        random_scenario(
+            param::LSTM{.num_layers = 3, .bidirectional = true, .hidden_size = 48, .dropout = 0.1F},
+            {20, 32, 48}, dtype::Float32(), m_random));
+    const Values first = placed.run_all();
+    for (int repeat = 0; repeat < 3; ++repeat) {
+        placed.run(placed.backward);
+        for (const auto& [role, again] : placed.results()) EXPECT_EQ(again.values, first.at(role).values);
+    }
+}
+
+}  // namespace
+}  // namespace rondo::test

@@ -1,0 +1,87 @@
+// Sizes that reach each of the resident kernel's teams, warp shapes and exchanges.
+#include <cmath>
+
+#include "common/checker.h"
+#include "common/draw.h"
+
+namespace rondo::test {
+namespace {
+
+INSTANTIATE_TEST_SUITE_P(Cuda, EveryBackend, ::testing::Values("cuda"));
+
+void check_draws(Handle& handle, int count, int least_resident, DrawLimits limits) {
+    limits.common_options_only = true;
+    Checker checker(handle);
+    for (int seed = 0; seed < count; ++seed) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        Random random(seed + 1000 * limits.width);
+        const NumberFormat format = kFastFormats[seed % kFastFormats.size()];
+        checker.in_chunks(seed % 3 == 0).check(draw_sequence(random, limits, format.dtype, format.tf32));
+    }
+    EXPECT_GE(checker.runs("resident"), least_resident);
+}
+
+TEST_F(Cuda, ResidentRunsNarrowLayers) {
+    check_draws(*m_handle, 160, 160, {.steps = 12, .batch = 40, .width = 140, .layers = 4});
+}
+TEST_F(Cuda, ResidentRunsWideBatches) {
+    check_draws(*m_handle, 32, 32, {.steps = 5, .batch = 2500, .width = 72, .layers = 2});
+}
+TEST_F(Cuda, ResidentRunsMiddlingLayers) {
+    check_draws(*m_handle, 48, 48, {.steps = 6, .batch = 100, .width = 512, .layers = 1});
+}
+TEST_F(Cuda, ResidentRunsWideLayers) {
+    check_draws(*m_handle, 20, 8, {.steps = 7, .batch = 24, .width = 1300, .layers = 1});
+}
+
+TEST_F(Cuda, ResidentRunsLongStacksAsAWavefront) {
+    for (const NumberFormat format : kFastFormats) {
+        param::LSTM param{.num_layers = 5, .hidden_size = 40, .dropout = 0.1F, .reverse = format.tf32};
+        if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
+        Scenario scenario = random_scenario(param, {700, 3, 12}, format.dtype, m_random);
+        scenario.lengths = {{3}, dtype::Int32(), {700, 91, 433}};
+        Checker(*m_handle).check(scenario);
+    }
+}
+
+TEST_F(Cuda, Float32KeepsItsAccuracyInEveryRange) {
+    constexpr size_t kWidth = 96;
+    const std::vector<double> scales{1e-25, 1, 1e25};
+    Scenario scenario = random_scenario(param::RNN{.bias = false, .hidden_size = kWidth},
+                                        {6, scales.size(), kWidth}, dtype::Float32(), m_random);
+    scenario.unwanted = {DWEIGHTS};
+    for (const Role role : {X, HX, DY, DHY}) {
+        HostTensor& tensor = scenario.inputs[role];
+        for (size_t index = 0; index < tensor.values.size(); ++index)
+            tensor.values[index] *= scales[index / kWidth % scales.size()];
+        tensor = {tensor.shape, tensor.dtype, tensor.values};
+    }
+    const Values expected = reference_results(scenario);
+    Checker(*m_handle).inspect(scenario, [&](const Values& results) {
+        for (const auto& [role, wanted] : expected) {
+            for (size_t row = 0; row < scales.size(); ++row)
+                EXPECT_LE(relative_error(slice(results.at(role), 1, row, 1).values,
+                                         slice(wanted, 1, row, 1).values),
+                          1e-5);
+        }
+    });
+}
+
+TEST_F(Cuda, ReluHasItsGradientInNarrowTypes) {
+    constexpr size_t kWidth = 50;
+    for (const DType dtype : {DType(dtype::Float16()), DType(dtype::BFloat16())}) {
+        Scenario scenario =
+            random_scenario(param::RNN{.hidden_size = kWidth, .nonlineMode = param::NonlineMode::RELU},
+                            {6, 5, kWidth}, dtype, m_random);
+        // Small weights and large biases keep every unit far from the kink, on one side or the other.
+        std::vector<double>& weights = scenario.inputs[WEIGHTS].values;
+        for (double& weight : weights) weight /= 4;
+        for (size_t unit = 0; unit < kWidth; ++unit)
+            weights[weights.size() - 1 - unit] = unit % 2 == 0 ? 2 : -2;
+        scenario.inputs[WEIGHTS] = {scenario.inputs[WEIGHTS].shape, dtype, weights};
+        Checker(*m_handle).check(scenario);
+    }
+}
+
+}  // namespace
+}  // namespace rondo::test
