@@ -1,65 +1,54 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
+#include <map>
 
-#include "bench/cuda_recurrent.h"
+#include "bench/shapes.h"
+#include "bench/suite.h"
 
 using namespace rondo;
 using namespace rondo::bench;
 
 namespace {
 
-struct Options {
-    std::string device = "cuda";
-    std::string shapes, winners, tsv;
-    std::vector<std::string> precisions{"f16", "bf16", "tf32", "f32"};
-    std::vector<std::string> modes{"infer", "train"};
-    std::vector<std::string> only;
-    ExecutionPolicy policy;
-};
+std::map<std::string, Suite::Run>& suites() {
+    static std::map<std::string, Suite::Run> all;
+    return all;
+}
 
-std::vector<Workload> workloads_of(const Options& options) {
-    std::vector<Shape> shapes = read_shapes(options.shapes);
-    for (const std::string& name : options.only) {
-        if (std::ranges::count(shapes, name, &Shape::name) == 0)
-            throw std::runtime_error(options.shapes + " has no shape named " + name);
-    }
-    if (!options.only.empty())
-        std::erase_if(shapes,
-                      [&](const Shape& shape) { return std::ranges::count(options.only, shape.name) == 0; });
-    std::vector<Workload> workloads;
-    for (const Shape& shape : shapes) {
-        for (const std::string& precision : options.precisions) {
-            for (const std::string& mode : options.modes)
-                workloads.push_back({shape, precisions().at(precision), mode == "train"});
-        }
-    }
-    return workloads;
+std::string flags_of(const std::string& device, const std::string& suite) {
+    return "--device " + device + " --suite " + suite;
 }
 
 bool run(const Options& options) {
-    const std::vector<Workload> workloads = workloads_of(options);
-    CudaRecurrentBench bench(
-        options.winners.empty() ? std::map<std::string, std::string>{} : read_winners(options.winners),
-        options.policy);
-    fmt::print("{}\n", bench.describe_machine());
+    const auto suite = suites().find(flags_of(options.device, options.suite));
+    if (suite == suites().end()) {
+        std::string known;
+        for (const auto& [flags, unused] : suites()) known += "\n  " + flags;
+        throw std::runtime_error(fmt::format("this build lacks {}, or the peer that it needs. It has:{}",
+                                             flags_of(options.device, options.suite), known));
+    }
     Report report(options.tsv);
-    for (const Workload& workload : workloads) report.add(bench.measure(workload), workloads.size());
+    suite->second(options, report);
     return report.finish();
 }
 
 }  // namespace
 
+Suite::Suite(const std::string& device, const std::string& name, Run run) {
+    suites()[flags_of(device, name)] = std::move(run);
+}
+
 int main(int argc, char** argv) try {
     Options options;
-    CLI::App app("Times Rondo beside cuDNN's best algorithm, and fails if their results differ.");
-    app.add_option("--device", options.device, "The backend")
-        ->check(CLI::IsMember({"cuda"}))
-        ->capture_default_str();
+    CLI::App app("Times Rondo beside a peer at its best, and fails if their results differ.");
+    app.add_option("--device", options.device, "The backend")->capture_default_str();
+    app.add_option("--suite", options.suite, "The operator family")->capture_default_str();
     app.add_option("--shapes", options.shapes, "Lines of: name cell T N I H layers directions")
-        ->required()
         ->check(CLI::ExistingFile);
+    app.add_option("--threads", options.threads, "For --device cpu")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
     app.add_option("--precision", options.precisions, "Separated by commas")
         ->delimiter(',')
         ->check(CLI::IsMember(precisions()))

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <map>
 
 #include "harness/tensor.h"
 
@@ -22,7 +23,7 @@ std::string as_text(const std::string& name) { return name.find_first_of("=+-@\"
 }  // namespace
 
 bool Measurement::agrees() const {
-    return error <= 2 * harness::accuracy_bound(workload.precision.dtype, workload.precision.tf32);
+    return error <= 2 * harness::accuracy_bound(precision.dtype, precision.tf32);
 }
 
 Report::Report(const std::filesystem::path& tsv) {
@@ -33,21 +34,23 @@ Report::Report(const std::filesystem::path& tsv) {
         m_tsv
             << "name\tprecision\tmode\talgorithm\trondo_us\tpeer\tpeer_us\tratio\terror\trondo_MB\tpeer_MB\n";
     }
-    fmt::print(fmt::runtime(kTableRow), "", "name", "", "mode", "algorithm", "rondo_us", "peer", "peer_us",
-               "ratio", "error", "rondo_MB", "peer_MB", "");
 }
 
 void Report::add(const Measurement& row, size_t total) {
+    if (m_rows.empty()) {
+        fmt::print(fmt::runtime(kTableRow), "", "name", "", "mode", "algorithm", "rondo_us", "peer",
+                   "peer_us", "ratio", "error", "rondo_MB", "peer_MB", "");
+    }
     m_rows.push_back(row);
     const auto formatted = [&](const char* pattern, const std::string& progress, const std::string& name) {
-        return fmt::format(fmt::runtime(pattern), progress, name, row.workload.precision.name,
-                           row.workload.mode(), row.rondo.algorithm,
-                           fmt::format("{:.1f}", row.rondo.microseconds), row.peer.algorithm,
-                           fmt::format("{:.1f}", row.peer.microseconds), fmt::format("{:.2f}", row.ratio()),
-                           fmt::format("{:.1e}", row.error), fmt::format("{:.1f}", megabytes(row.rondo)),
+        return fmt::format(fmt::runtime(pattern), progress, name, row.precision.name, row.mode,
+                           row.rondo.algorithm, fmt::format("{:.1f}", row.rondo.microseconds),
+                           row.peer.algorithm, fmt::format("{:.1f}", row.peer.microseconds),
+                           fmt::format("{:.2f}", row.ratio()), fmt::format("{:.1e}", row.error),
+                           fmt::format("{:.1f}", megabytes(row.rondo)),
                            fmt::format("{:.1f}", megabytes(row.peer)), row.agrees() ? "" : "  WRONG");
     };
-    const std::string& name = row.workload.shape.name;
+    const std::string& name = row.name;
     fmt::print("{}", formatted(kTableRow, fmt::format("{}/{}", m_rows.size(), total), name));
     std::fflush(stdout);
     if (m_tsv.is_open())
@@ -57,8 +60,7 @@ void Report::add(const Measurement& row, size_t total) {
 bool Report::finish() const {
     std::map<std::string, std::vector<double>> ratios;
     for (const Measurement& row : m_rows)
-        ratios[fmt::format("{} {:<4}", row.workload.mode(), row.workload.precision.name)].push_back(
-            row.ratio());
+        ratios[fmt::format("{} {:<4}", row.mode, row.precision.name)].push_back(row.ratio());
     fmt::print("\nThe peer's time over Rondo's:\n");
     for (const auto& [group, values] : ratios) {
         double logs = 0;

@@ -5,9 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "bench/shapes.h"
+#include "rondo/rondo.h"
 
 namespace rondo::bench {
+
+struct Precision {
+    std::string name;
+    DType dtype;
+    bool tf32 = false;
+};
 
 struct Side {
     std::string algorithm;
@@ -17,7 +23,9 @@ struct Side {
 };
 
 struct Measurement {
-    Workload workload;
+    std::string name;
+    Precision precision;
+    std::string mode;
     Side rondo, peer;
     /// The worst relative L2 distance between the two sides' outputs and gradients.
     double error = 0;

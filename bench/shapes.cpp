@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <fstream>
 #include <iterator>
@@ -87,6 +88,26 @@ std::vector<Shape> read_shapes(const std::filesystem::path& path) {
     });
     if (shapes.empty()) throw std::runtime_error(path.string() + " lists no shape");
     return shapes;
+}
+
+std::vector<Workload> workloads_of(const Options& options) {
+    if (options.shapes.empty()) throw std::runtime_error("--shapes is required");
+    std::vector<Shape> shapes = read_shapes(options.shapes);
+    for (const std::string& name : options.only) {
+        if (std::ranges::count(shapes, name, &Shape::name) == 0)
+            throw std::runtime_error(options.shapes + " has no shape named " + name);
+    }
+    if (!options.only.empty())
+        std::erase_if(shapes,
+                      [&](const Shape& shape) { return std::ranges::count(options.only, shape.name) == 0; });
+    std::vector<Workload> workloads;
+    for (const Shape& shape : shapes) {
+        for (const std::string& precision : options.precisions) {
+            for (const std::string& mode : options.modes)
+                workloads.push_back({shape, precisions().at(precision), mode == "train"});
+        }
+    }
+    return workloads;
 }
 
 std::map<std::string, std::string> read_winners(const std::filesystem::path& path) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/suite.h"
 #include "harness/any_operator.h"
 
 namespace rondo::bench {
@@ -12,12 +13,6 @@ namespace rondo::bench {
 struct Shape {
     std::string name, cell;
     uint32_t steps, batch, input, hidden, layers, directions;
-};
-
-struct Precision {
-    std::string name;
-    DType dtype;
-    bool tf32 = false;
 };
 
 /// One line of the table.
@@ -35,6 +30,9 @@ const std::map<std::string, Precision>& precisions();
 
 /// Lines of `name cell T N I H layers directions`; # starts a comment.
 std::vector<Shape> read_shapes(const std::filesystem::path& path);
+
+/// Each shape that the options ask for, in each precision and mode.
+std::vector<Workload> workloads_of(const Options& options);
 
 /// By Workload::key(), the peer algorithm that won before, from lines of
 /// `name precision infer_us infer_algorithm infer_MB train_us train_algorithm train_MB`.

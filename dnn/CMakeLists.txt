@@ -18,19 +18,8 @@ target_link_libraries(rondo PRIVATE rondo_internal rondo_params Eigen3::Eigen)
 # A runtime has its own copies of the static libraries inside this one.
 target_link_options(rondo PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 
+add_subdirectory(src/cpu)
 if(RONDO_WITH_CUDA)
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cuda/*.cpp src/cuda/*.cu)
-    list(FILTER sources EXCLUDE REGEX resident/kernels.cu)
-    target_sources(rondo PRIVATE ${sources})
-    target_link_libraries(rondo PRIVATE CUDA::cudart_static CUDA::cublasLt)
     set_property(SOURCE src/common/handle.cpp PROPERTY COMPILE_DEFINITIONS RONDO_WITH_CUDA)
-
-    # One object per format, so that they compile side by side.
-    foreach(format FLOAT16 BFLOAT16 TF32 FLOAT32)
-        add_library(rondo_resident_${format} OBJECT src/cuda/resident/kernels.cu)
-        target_compile_definitions(rondo_resident_${format} PRIVATE RONDO_RESIDENT_FORMAT=${format})
-        target_link_libraries(rondo_resident_${format} PRIVATE rondo_internal)
-        add_dependencies(rondo_resident_${format} rondo_params)
-        target_link_libraries(rondo PRIVATE rondo_resident_${format})
-    endforeach()
+    add_subdirectory(src/cuda)
 endif()

@@ -1,6 +1,6 @@
 FetchContent_MakeAvailable(GTest nlohmann_json)
 
-file(GLOB sources CONFIGURE_DEPENDS common/*.cpp naive/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp naive/*.cpp cpu/*.cpp)
 if(RONDO_WITH_CUDA)
     file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
     if(NOT TARGET rondo_cudnn)

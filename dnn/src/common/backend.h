@@ -32,11 +32,11 @@ public:
     virtual void on_device(const std::function<void()>& work) { work(); }
 
     virtual Primitives& primitives() = 0;
-    virtual const recurrent::Table& recurrent_algorithms() const = 0;
-};
 
-// Each backend defines its own factory.
-std::unique_ptr<Backend> make_naive_backend();
-std::unique_ptr<Backend> make_cuda_backend(CUstream_st* stream);
+    /// Each backend fills these when it is made.
+    struct Tables {
+        recurrent::Table recurrent;
+    } tables;
+};
 
 }  // namespace rondo

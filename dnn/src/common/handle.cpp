@@ -1,6 +1,6 @@
 #include "rondo/handle.h"
 
-#include "common/backend.h"
+#include "common/factories.h"
 
 namespace rondo {
 

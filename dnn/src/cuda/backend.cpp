@@ -1,4 +1,4 @@
-#include "common/backend.h"
+#include "common/factories.h"
 
 #include <atomic>
 
@@ -29,8 +29,8 @@ private:
 class CudaBackend final : public Backend {
 public:
     explicit CudaBackend(cudaStream_t stream) : m_context(stream), m_primitives(make_primitives(m_context)) {
-        m_recurrent.add(make_resident(m_context, *m_primitives));
-        m_recurrent.add(make_stepwise(m_context, *m_primitives));
+        tables.recurrent.add(make_resident(m_context, *m_primitives));
+        tables.recurrent.add(make_stepwise(m_context, *m_primitives));
     }
 
     const char* name() const override { return "cuda"; }
@@ -64,12 +64,10 @@ public:
     }
 
     Primitives& primitives() override { return *m_primitives; }
-    const recurrent::Table& recurrent_algorithms() const override { return m_recurrent; }
 
 private:
     Context m_context;
     std::unique_ptr<Primitives> m_primitives;
-    recurrent::Table m_recurrent;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "common/backend.h"
+#include "common/factories.h"
 
 #include "common/host_memory.h"
 #include "common/stack/sweep_algorithm.h"
@@ -29,17 +29,15 @@ private:
 
 class NaiveBackend final : public Backend {
 public:
-    NaiveBackend() { m_recurrent.add(std::make_unique<Reference>(m_primitives)); }
+    NaiveBackend() { tables.recurrent.add(std::make_unique<Reference>(m_primitives)); }
 
     const char* name() const override { return "naive"; }
     bool uses_host_memory() const override { return true; }
     const char* misplacement(const void* pointer) const override { return host_misplacement(pointer); }
     Primitives& primitives() override { return m_primitives; }
-    const recurrent::Table& recurrent_algorithms() const override { return m_recurrent; }
 
 private:
     NaivePrimitives m_primitives;
-    recurrent::Table m_recurrent;
 };
 
 }  // namespace

@@ -33,7 +33,7 @@ class OperatorCore::Planner {
 public:
     const RecurrentProposal& plan(Backend& backend, const Problem& problem, const ExecutionPolicy& policy) {
         if (!m_chosen.plan || problem != m_problem || policy != m_policy) {
-            backend.on_device([&] { m_chosen = backend.recurrent_algorithms().choose(problem, policy); });
+            backend.on_device([&] { m_chosen = backend.tables.recurrent.choose(problem, policy); });
             m_problem = problem;
             m_policy = policy;
         }
@@ -65,7 +65,7 @@ std::vector<AlgorithmInfo> OperatorCore::algorithms(const Call& call) const {
     return with_problem(backend(), call, [&](const Problem& problem, DType) {
         std::vector<AlgorithmInfo> infos;
         backend().on_device(
-            [&] { infos = backend().recurrent_algorithms().describe(problem, execution_policy()); });
+            [&] { infos = backend().tables.recurrent.describe(problem, execution_policy()); });
         return infos;
     });
 }

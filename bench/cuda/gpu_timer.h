@@ -2,10 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "harness/cuda_check.h"
 
 namespace rondo::bench {
+
+std::string gpu_name();
 
 /// Times work on a stream of its own with device events.
 class GpuTimer {

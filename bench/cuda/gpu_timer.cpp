@@ -1,4 +1,4 @@
-#include "bench/gpu_timer.h"
+#include "bench/cuda/gpu_timer.h"
 
 #include <algorithm>
 #include <vector>
@@ -8,6 +8,14 @@
 namespace rondo::bench {
 
 using harness::check;
+
+std::string gpu_name() {
+    int device = 0;
+    cudaDeviceProp properties{};
+    check(cudaGetDevice(&device));
+    check(cudaGetDeviceProperties(&properties, device));
+    return properties.name;
+}
 
 GpuTimer::GpuTimer() : m_stream(harness::make_stream()) {
     for (auto* owner : {&m_begin, &m_end}) {

@@ -1,0 +1,36 @@
+BUILD ?= build
+JOBS ?= $(shell nproc)
+# A folder of results from other implementations, which `make test` also checks if it is there.
+CASES ?= $(wildcard ../shared/cases)
+BENCH_ARGS ?= --device cuda --shapes bench/shapes.tsv
+
+SOURCES = $(shell find bench dnn examples harness params -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+
+.PHONY: demo test bench lint format all configure
+
+demo: configure
+	cmake --build $(BUILD) -j $(JOBS) --target rondo-demo
+	$(BUILD)/bin/rondo-demo $(if $(CASE),--case '$(CASE)')
+
+test: all
+	RONDO_CASES='$(abspath $(CASES))' ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+
+bench: all
+	$(BUILD)/bin/rondo-bench $(BENCH_ARGS)
+
+lint: all
+	@scripts/require.sh clang-format-19 clang-tidy-19
+	clang-format-19 --dry-run --Werror $(SOURCES)
+	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) '^$(CURDIR)/(bench|dnn|examples|harness|params)/.*\.cpp$$'
+
+format:
+	@scripts/require.sh clang-format-19
+	clang-format-19 -i $(SOURCES)
+
+all: configure
+	cmake --build $(BUILD) -j $(JOBS)
+
+configure:
+	@scripts/require.sh g++ cmake ninja-build ccache libeigen3-dev libflatbuffers-dev flatbuffers-compiler \
+		libfmt-dev libgtest-dev libcli11-dev nlohmann-json3-dev
+	cmake -S . -B $(BUILD) -G Ninja $(CMAKE_ARGS)

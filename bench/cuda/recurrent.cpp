@@ -1,0 +1,113 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/cuda/gpu_timer.h"
+#include "bench/recurrent_run.h"
+#include "harness/cudnn_rnn.h"
+
+namespace rondo::bench {
+
+using harness::CudnnRnn;
+
+namespace {
+
+struct Candidate {
+    std::string name;
+    CudnnRnn::Method method;
+};
+
+/// Under TF32, "+FMA" is plain float32 arithmetic, which is sometimes faster.
+std::vector<Candidate> candidates(const Workload& workload, const std::string& winner) {
+    // Beyond this batch PERSIST_DYNAMIC compiles for seconds and then loses.
+    constexpr uint32_t kMostDynamicBatch = 4;
+    std::vector<Candidate> all;
+    for (const auto& [name, algorithm] :
+         {std::pair<std::string, cudnnRNNAlgo_t>{"STANDARD", CUDNN_RNN_ALGO_STANDARD},
+          {"PERSIST_STATIC", CUDNN_RNN_ALGO_PERSIST_STATIC},
+          {"PERSIST_STATIC_SMALL_H", CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H},
+          {"PERSIST_DYNAMIC", CUDNN_RNN_ALGO_PERSIST_DYNAMIC}}) {
+        if (algorithm == CUDNN_RNN_ALGO_PERSIST_DYNAMIC && workload.shape.batch > kMostDynamicBatch) continue;
+        all.push_back({name, {algorithm, workload.precision.tf32}});
+        if (workload.precision.tf32) all.push_back({name + "+FMA", {algorithm, false}});
+    }
+    if (!winner.empty())
+        std::erase_if(all, [&](const Candidate& candidate) {
+            return candidate.name != winner && candidate.name != "STANDARD";
+        });
+    return all;
+}
+
+/// Times Rondo and cuDNN on the same data.
+class CudaRecurrentBench {
+public:
+    /// Where `winners` names cuDNN's best for a workload, only that and STANDARD are tried.
+    CudaRecurrentBench(std::map<std::string, std::string> winners, ExecutionPolicy policy);
+
+    Measurement measure(const Workload& workload);
+
+private:
+    std::unique_ptr<harness::CudnnRnn> fastest_peer(const Workload& workload,
+                                                    const harness::Arguments& arguments, Side& side);
+
+    GpuTimer m_timer;
+    std::unique_ptr<Handle> m_handle;
+    harness::Owned<cudnnHandle_t> m_cudnn;
+    std::map<std::string, std::string> m_winners;
+    ExecutionPolicy m_policy;
+};
+
+CudaRecurrentBench::CudaRecurrentBench(std::map<std::string, std::string> winners, ExecutionPolicy policy)
+    : m_handle(Handle::make_cuda(m_timer.stream())),
+      m_cudnn(harness::make_cudnn(m_timer.stream())),
+      m_winners(std::move(winners)),
+      m_policy(std::move(policy)) {}
+
+Measurement CudaRecurrentBench::measure(const Workload& workload) {
+    const RecurrentRun rondo(*m_handle, workload, m_policy);
+    const double time = m_timer.best([&] { rondo.run(); });
+    Measurement row = rondo.measurement(time);
+    const auto peer = fastest_peer(workload, rondo.arguments, row.peer);
+    row.error = rondo.distance_to(peer->results());
+    return row;
+}
+
+std::unique_ptr<CudnnRnn> CudaRecurrentBench::fastest_peer(const Workload& workload,
+                                                           const harness::Arguments& arguments, Side& side) {
+    // One plain call can look this much worse than the same work in a graph.
+    constexpr double kHopelessRatio = 4;
+    constexpr double kLaunchMicroseconds = 200;
+    std::unique_ptr<CudnnRnn> fastest;
+    for (const Candidate& candidate : candidates(workload, m_winners[workload.key()])) {
+        try {
+            auto peer = std::make_unique<CudnnRnn>(m_cudnn.get(), *m_handle, workload.param(), arguments,
+                                                   candidate.method);
+            const auto run = [&] {
+                peer->forward();
+                if (workload.training) peer->backward();
+            };
+            if (fastest && m_timer.rough(run) > kHopelessRatio * side.microseconds + kLaunchMicroseconds)
+                continue;
+            const double time = m_timer.best(run);
+            if (fastest && time >= side.microseconds) continue;
+            side = {candidate.name, time, peer->scratch_bytes()};
+            fastest = std::move(peer);
+        } catch (const harness::CudnnRefusal&) {
+            continue;
+        }
+    }
+    if (!fastest) throw std::runtime_error("cuDNN has no algorithm for " + workload.key());
+    return fastest;
+}
+
+const Suite kSuite("cuda", "recurrent", [](const Options& options, Report& report) {
+    const std::vector<Workload> workloads = workloads_of(options);
+    CudaRecurrentBench bench(
+        options.winners.empty() ? std::map<std::string, std::string>{} : read_winners(options.winners),
+        options.policy);
+    fmt::print("{}, cuDNN {}\n", gpu_name(), cudnnGetVersion());
+    for (const Workload& workload : workloads) report.add(bench.measure(workload), workloads.size());
+});
+
+}  // namespace
+}  // namespace rondo::bench

@@ -1,0 +1,86 @@
+#include "bench/recurrent_run.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rondo::bench {
+
+using namespace recurrent;
+using harness::AnyOperator;
+
+RecurrentRun::RecurrentRun(Handle& handle, const Workload& workload, const ExecutionPolicy& policy)
+    : m_handle(handle), m_workload(workload) {
+    const Shape& shape = workload.shape;
+    const TensorLayout x({shape.steps, shape.batch, shape.input}, workload.precision.dtype);
+    m_passes.push_back(AnyOperator::forward(handle, workload.param()));
+    draw(X, x, 1);
+    draw(WEIGHTS, m_passes[0]->weight_layout(x), 1 / std::sqrt(shape.hidden));
+    allocate_outputs(*m_passes[0]);
+    draw(HX, arguments[HY].layout, 1);
+    draw(CX, arguments[CY].layout, 1);
+    if (workload.training) {
+        for (const auto& [output, gradient] : {std::pair{Y, DY}, {HY, DHY}, {CY, DCY}})
+            draw(gradient, arguments[output].layout, 1);
+        m_passes.push_back(AnyOperator::backward(handle, workload.param()));
+        allocate_outputs(*m_passes[1]);
+    }
+    m_call = arguments;
+    if (!workload.training) prepare_weights();
+    size_t bytes = 0;
+    for (const auto& pass : m_passes) {
+        pass->base().execution_policy() = policy;
+        bytes = std::max(bytes, pass->workspace_bytes(m_call));
+    }
+    m_workspace = harness::make_bytes(handle, bytes);
+}
+
+void RecurrentRun::run() const {
+    for (const auto& pass : m_passes) pass->exec(m_call, m_workspace.workspace());
+}
+
+Measurement RecurrentRun::measurement(double microseconds) const {
+    const std::string first = m_passes.front()->base().last_algorithm();
+    const std::string last = m_passes.back()->base().last_algorithm();
+    const size_t bytes = m_workspace.workspace().size + m_tensors.at(RESERVE).workspace().size;
+    return {m_workload.shape.name,
+            m_workload.precision,
+            m_workload.mode(),
+            {first == last ? first : first + "+" + last, microseconds, bytes},
+            {}};
+}
+
+double RecurrentRun::distance_to(const Tensors& results) const {
+    double worst = 0;
+    for (const auto& [role, theirs] : results) {
+        // A gradient that has vanished over a long sequence counts against the inputs' scale.
+        const std::vector<double> expected = theirs.sample();
+        worst = std::max(worst, harness::relative_error(m_tensors.at(role).sample(), expected,
+                                                        0.01 * std::sqrt(expected.size())));
+    }
+    return worst;
+}
+
+void RecurrentRun::allocate(Role role, const TensorLayout& layout) {
+    m_tensors[role] = harness::Tensor(m_handle, layout);
+    arguments[role] = m_tensors[role].view();
+}
+
+void RecurrentRun::draw(Role role, const TensorLayout& layout, double bound) {
+    if (layout.ndim == 0) return;
+    allocate(role, layout);
+    m_tensors[role].fill_uniform(bound, m_random);
+}
+
+void RecurrentRun::allocate_outputs(const AnyOperator& pass) {
+    pass.deduce(arguments);
+    for (const Role role : pass.outputs()) allocate(role, arguments[role].layout);
+}
+
+void RecurrentRun::prepare_weights() {
+    m_storage = harness::make_bytes(m_handle, m_passes[0]->prepared_bytes(arguments[X].layout));
+    m_prepared = m_passes[0]->prepare(arguments[X].layout, arguments[WEIGHTS], m_storage.workspace());
+    m_call.extras.prepared = m_prepared.get();
+    m_call[WEIGHTS] = {};
+}
+
+}  // namespace rondo::bench

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "bench/report.h"
+
+namespace rondo::bench {
+
+struct Options {
+    std::string device = "cuda";
+    std::string suite = "recurrent";
+    std::string shapes, winners, tsv;
+    std::vector<std::string> precisions{"f16", "bf16", "tf32", "f32"};
+    std::vector<std::string> modes{"infer", "train"};
+    std::vector<std::string> only;
+    int threads = 1;
+    ExecutionPolicy policy;
+};
+
+/// A static Suite adds one operator family on one device to rondo-bench, where its peer was found at build
+/// time.
+struct Suite {
+    using Run = std::function<void(const Options&, Report&)>;
+
+    Suite(const std::string& device, const std::string& name, Run run);
+};
+
+}  // namespace rondo::bench
