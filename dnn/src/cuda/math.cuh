@@ -1,5 +1,6 @@
 #pragma once
 
+#include <numbers>
 #include <type_traits>
 
 #include "common/cells/activation.h"
@@ -8,7 +9,13 @@ namespace rondo::cuda {
 
 /// Within a few float32 roundings.
 struct AccurateMath {
-    __device__ static float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
+    __device__ static float sigmoid(float x) {
+        // The intrinsics for these two add scaling for denormals, which 1 + e^-x cannot need.
+        float power, inverse;
+        asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(-std::numbers::log2e_v<float> * x));
+        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(1 + power));
+        return inverse;
+    }
     __device__ static float tanh(float x) { return tanhf(x); }
 };
 

@@ -16,17 +16,12 @@ using recurrent::Problem;
 using recurrent::Schedule;
 using recurrent::Sweep;
 
-template <Format format>
-const void* kernel_of(bool backward) {
-    return backward ? kernel_address<format, true>() : kernel_address<format, false>();
-}
-
-const void* kernel_of(Format format, bool backward) {
+const void* kernel_of(Format format, Route route) {
     switch (format) {
-        case Format::FLOAT16: return kernel_of<Format::FLOAT16>(backward);
-        case Format::BFLOAT16: return kernel_of<Format::BFLOAT16>(backward);
-        case Format::TF32: return kernel_of<Format::TF32>(backward);
-        default: return kernel_of<Format::FLOAT32>(backward);
+        case Format::FLOAT16: return kernel_address<Format::FLOAT16>(route);
+        case Format::BFLOAT16: return kernel_address<Format::BFLOAT16>(route);
+        case Format::TF32: return kernel_address<Format::TF32>(route);
+        default: return kernel_address<Format::FLOAT32>(route);
     }
 }
 
@@ -40,19 +35,21 @@ Chip survey(const Context& context) {
     Chip chip{context.kernel_architecture, context.multiprocessors, context.shared_bytes_per_block, {}};
     const bool has_clusters = chip.architecture >= 90;
     for (const Format format : {Format::FLOAT16, Format::BFLOAT16, Format::TF32, Format::FLOAT32}) {
-        for (const void* kernel : {kernel_of(format, false), kernel_of(format, true)}) {
+        for (const Route route : kRoutes) {
+            const void* const kernel = kernel_of(format, route);
             check(
                 cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, chip.shared_bytes),
                 "loading the kernels");
-            if (has_clusters)
+            if (has_clusters && route.clustered())
                 check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
                       "loading the kernels");
         }
     }
     for (int blocks = 2; has_clusters && blocks <= kMostClusterBlocks; ++blocks) {
-        chip.clusters[blocks] = Launch(context, dim3(blocks), dim3(kThreads), chip.shared_bytes)
-                                    .in_clusters_of(blocks)
-                                    .most_active_clusters(kernel_of(Format::FLOAT16, false));
+        chip.clusters[blocks] =
+            Launch(context, dim3(blocks), dim3(kThreads), chip.shared_bytes)
+                .in_clusters_of(blocks)
+                .most_active_clusters(kernel_of(Format::FLOAT16, {Flow::FORWARD, Exchange::CLUSTER}));
     }
     return chip;
 }
@@ -63,7 +60,7 @@ public:
         : m_context(context),
           m_plan(plan),
           m_backward(problem.backward),
-          m_kernel(kernel_of(format_of(problem), problem.backward)) {
+          m_kernel(kernel_of(format_of(problem), plan.team.route)) {
         const recurrent::SavedRow saved(problem);
         m_job.team = plan.team;
         m_job.cell = problem.cell;
@@ -76,7 +73,7 @@ public:
         m_job.recurrent_gradients =
             static_cast<int>(recurrent::GradientRow(problem).column[recurrent::kRecurrentWeight]);
         if (uses_mailbox())
-            m_mailbox_bytes = size_t{1} * plan.team.mailbox_bytes(m_backward) * plan.teams_at_once * lanes;
+            m_mailbox_bytes = size_t{1} * plan.team.mailbox_bytes() * plan.teams_at_once * lanes;
     }
 
     Needs needs() const override {
@@ -89,7 +86,7 @@ public:
         constexpr int kMostGridDepth = 65535;
         Job job = m_job;
         job.mailbox = scratch;
-        job.zones_out = sweeps.front().has_zoneout();
+        job.has_options = sweeps.front().has_zoneout() || sweeps.front().controls;
         job.paired_outputs = job.hidden_size % 2 == 0 && std::ranges::all_of(sweeps, [](const Sweep& sweep) {
                                  return !sweep.outputs || sweep.outputs.rows_aligned_to(2);
                              });
@@ -104,7 +101,7 @@ public:
     }
 
 private:
-    bool uses_mailbox() const { return m_plan.team.exchange == Exchange::MAILBOX; }
+    bool uses_mailbox() const { return m_plan.team.route.polls(); }
 
     void launch(const Job& job, dim3 grid) const {
         Launch launch(m_context, grid, dim3(kThreads), job.team.shared_bytes);
@@ -115,7 +112,7 @@ private:
         } else {
             launch.overlapped();
         }
-        if (job.team.exchange == Exchange::CLUSTER) launch.in_clusters_of(job.team.blocks);
+        if (job.team.route.clustered()) launch.in_clusters_of(job.team.blocks);
         launch.run(m_kernel, &job);
     }
 
@@ -164,7 +161,7 @@ public:
 private:
     Offer offer(const Problem& problem) const override {
         if (const char* reason = unsupported(problem)) return {nullptr, {}, reason};
-        Offer best{nullptr, {}, "weight_hh does not fit in this GPU's registers"};
+        Offer best{nullptr, {}, "weight_hh does not fit on this GPU's chip"};
         double least = 0;
         const int most_layers =
             problem.directions == 1 && problem.steps > 1 ? std::min(problem.layers, kMostLanes) : 1;

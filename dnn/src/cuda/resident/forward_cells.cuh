@@ -4,143 +4,131 @@
 
 namespace rondo::cuda::resident {
 
-template <class Element, class Cell>
-class ForwardCells : CellThread<Element, Cell, false> {
-    using Base = CellThread<Element, Cell, false>;
+template <Format format, Route route, class Cell, bool options>
+class ForwardCells : CellThread<format, route, Cell, options> {
+    using Base = CellThread<format, route, Cell, options>;
     using Base::kShape;
-    using Base::m_channel;
     using Base::m_job;
     using Base::m_sweep;
-    using Base::m_team;
-    using typename Base::States;
+    using Base::m_unit;
+    using Base::values_at;
+    using typename Base::Element;
     using typename Base::Values;
     using Sums = GateSums<float, kShape.gates>;
 
 public:
-    __device__ __forceinline__ explicit ForwardCells(const Job& job) : Base(job) {
-#pragma unroll
-        for (int index = 0; index < 2 * kShape.gates; ++index) {
-            const int which = index % 2, gate = index / 2;
-            const float input = bias(recurrent::kInputBias, gate, which);
-            const float recurrent = bias(recurrent::kRecurrentBias, gate, which);
-            m_biases[which].input[gate] = kShape.adds_sums ? input + recurrent : input;
-            m_biases[which].recurrent[gate] =
-                kShape.adds_sums ? -0.0F : recurrent;  // adding -0 compiles to nothing
-        }
-    }
+    __device__ __forceinline__ explicit ForwardCells(const Job& job)
+        : Base(job),
+          m_inputs(this->track(m_sweep.inputs)),
+          m_outputs(this->track(m_sweep.outputs)),
+          m_saved(this->track(m_sweep.saved)),
+          m_real_units(Values::keeping(job.hidden_size - m_unit)),
+          m_output_units(settled(m_sweep.outputs ? job.hidden_size - m_unit : 0)) {}
 
-    __device__ __forceinline__ void run() const {
-        this->for_each_tile([&](int tile) {
-            this->load_states(tile);
-            broadcast({0, tile}, this->states(tile));
-        });
-        this->for_each_turn([&](Turn turn, int stage) { request(turn, stage); },
+    __device__ __forceinline__ void run() {
+        const auto start = [&] {
+            load_biases();
+            this->for_each_tile([&](int tile) {
+                this->load_states(tile);
+                this->sender({0, tile})(
+                    {Values::of(this->states(tile).unit[0].h, this->states(tile).unit[1].h)});
+            });
+        };
+        this->for_each_turn([&](Turn turn, int stage) { request(turn, stage); }, start,
                             [&](Turn turn, int stage) { take(turn, stage); });
         this->for_each_tile([&](int tile) { this->store_states(tile); });
     }
 
 private:
-    __device__ float bias(recurrent::WeightKind kind, int gate, int which) const {
-        const View& vector = m_sweep.weights[kind];
-        return vector && this->m_unit < m_job.plane
-                   ? static_cast<float>(vector.at<Element>(gate, 0, this->m_unit + which))
-                   : 0;
+    __device__ __forceinline__ void load_biases() {
+#pragma unroll
+        for (int index = 0; index < 2 * kShape.gates; ++index) {
+            const int which = index % 2, gate = index / 2;
+            const auto bias = [&](recurrent::WeightKind kind) {
+                const View& vector = m_sweep.weights[kind];
+                return vector && m_unit < m_job.plane ? static_cast<float>(vector.template at<Element>(
+                                                            0, 0, gate * m_job.plane + m_unit + which))
+                                                      : 0;
+            };
+            const float recurrent = bias(recurrent::kRecurrentBias);
+            m_biases[which].input[gate] = bias(recurrent::kInputBias) + (kShape.adds_sums ? recurrent : 0);
+            m_biases[which].recurrent[gate] = kShape.adds_sums ? kNothing : recurrent;
+        }
     }
 
     __device__ __forceinline__ void request(Turn turn, int stage) const {
-        const Element* const inputs = this->address(m_sweep.inputs, turn);
+        std::byte* const inputs = m_inputs.at(turn);
 #pragma unroll
         for (int gate = 0; gate < kShape.gates; ++gate)
-            this->prefetch(stage, gate, inputs + gate * m_job.plane);
+            this->prefetch(stage, gate, values_at(inputs, gate * m_job.plane));
     }
 
     __device__ __forceinline__ void take(Turn turn, int stage) const {
         const States carried = this->states(turn.tile);
-        const StepControl controls[] = {this->control(turn, stage, 0), this->control(turn, stage, 1)};
+        const StepControl control = this->control(stage);
+        const Zoneout<float> zoneouts[] = {this->zoneout(stage, 0), this->zoneout(stage, 1)};
+        const auto send = this->sender({turn.step + 1, turn.tile});
         Sums sums[] = {m_biases[0], m_biases[1]};
         float2 products[kShape.gates];
 #pragma unroll
         for (int gate = 0; gate < kShape.gates; ++gate) {
-            const Values input = this->staged(stage, gate);
-            sums[0].input[gate] += input[0];
-            sums[1].input[gate] += input[1];
-            products[gate] = {0, 0};
+            // An infinite x leaves NaN in the padding.
+            const Values input = this->staged(stage, gate) & m_real_units;
+#pragma unroll
+            for (int which = 0; which < 2; ++which)
+                sums[which].input[gate] = settled(sums[which].input[gate] + input[which]);
+            products[gate] = {kNothing, kNothing};
         }
 
-        Handoff::local(m_team, turn.tile).take();
-        this->add_partials(products, turn, m_team.depth_warps);
+        this->receive(turn, products);
         States previous, next;
         float saved[2][kShape.saved];
 #pragma unroll
         for (int which = 0; which < 2; ++which) {
-            const StepControl control = controls[which];
 #pragma unroll
             for (int gate = 0; gate < kShape.gates; ++gate)
                 sums[which].recurrent[gate] +=
                     control.across(which == 0 ? products[gate].x : products[gate].y);
-            previous.unit[which] = {control.across(carried.unit[which].h),
-                                    control.across(carried.unit[which].c)};
-            next.unit[which] =
+            const State<float> before = carried.unit[which];
+            previous.unit[which] = {control.across(before.h), control.across(before.c)};
+            const State<float> state =
                 Cell::forward(this->m_functions, sums[which], previous.unit[which], saved[which]);
+            next.unit[which] = {
+                control.if_live(zoneouts[which].blend(previous.unit[which].h, state.h), before.h),
+                control.if_live(state.c, before.c)};
         }
-#pragma unroll
-        for (int which = 0; which < 2; ++which) {
-            State<float>& state = next.unit[which];
-            if (m_job.zones_out) state.h = this->zoneout(stage, which).blend(previous.unit[which].h, state.h);
-            state = {controls[which].if_live(state.h, carried.unit[which].h),
-                     controls[which].if_live(state.c, carried.unit[which].c)};
-        }
-        if (turn.step + 1 < m_sweep.steps) broadcast({turn.step + 1, turn.tile}, next);
+        if (turn.step + 1 < this->m_steps) send({Values::of(next.unit[0].h, next.unit[1].h)});
 
         this->states(turn.tile) = next;
-        if (!this->has_memory(turn.tile)) return;
-        if (m_sweep.outputs)
-            write_output(turn, controls[0].if_live(next.unit[0].h), controls[1].if_live(next.unit[1].h));
+        if (!this->is_stored(turn.tile)) return;
+        write_output(turn, control.if_live(next.unit[0].h), control.if_live(next.unit[1].h));
         if (m_sweep.saved) save(turn, saved, previous);
     }
 
-    /// The lanes that hold one message each gather all of it, and share out the peers.
-    __device__ __forceinline__ void broadcast(Turn turn, const States& states) const {
-        constexpr int kLanes = kMessageBytes / sizeof(Values);
-        constexpr int kWordsPerLane = 4 / kLanes;
-        const Values mine = Values::of(states.unit[0].h, states.unit[1].h);
-        const int position = this->m_member / 2 % kLanes;
-        const int first_lane = this->m_member - 2 * position;
-        const auto word = [&](int index) {
-            return __shfl_sync(kWholeWarp, reinterpret_cast<const unsigned*>(&mine)[index % kWordsPerLane],
-                               first_lane + 2 * (index / kWordsPerLane));
-        };
-        const uint4 message{word(0), word(1), word(2), word(3)};
-        const int offset =
-            this->m_tile_row * m_team.operand.pitch + (this->m_unit - 2 * position) * sizeof(Element);
-        const int peers = this->in_tile() ? m_channel.peers() : 0;
-        m_channel.send(turn.tile, turn.step, [&](auto send) {
-#pragma unroll 1
-            for (int peer = position; peer < peers; peer += kLanes) send(peer, offset, message);
-        });
-        __syncwarp();
-        m_channel.finish_sending(turn.tile);
-    }
-
     __device__ __forceinline__ void write_output(Turn turn, float first, float second) const {
-        Element* const y = this->address(m_sweep.outputs, turn);
-        if (this->m_unit >= m_job.hidden_size) return;
-        if (m_job.paired_outputs) return this->write(y, first, second);
-        y[0] = static_cast<Element>(first);
-        if (this->m_unit + 1 < m_job.hidden_size) y[1] = static_cast<Element>(second);
+        std::byte* const y = m_outputs.at(turn);
+        if (m_job.paired_outputs) {
+            if (m_output_units > 0) values_at(y, 0) = Values::of(first, second);
+            return;
+        }
+        if (m_output_units > 0) reinterpret_cast<Element*>(y)[0] = static_cast<Element>(first);
+        if (m_output_units > 1) reinterpret_cast<Element*>(y)[1] = static_cast<Element>(second);
     }
 
     __device__ __forceinline__ void save(Turn turn, const float (&saved)[2][kShape.saved],
                                          const States& previous) const {
-        Element* const row = this->address(m_sweep.saved, turn);
+        std::byte* const row = m_saved.at(turn);
 #pragma unroll
         for (int plane = 0; plane < kShape.saved; ++plane)
-            this->write(row + plane * m_job.plane, saved[0][plane], saved[1][plane]);
+            values_at(row, plane * m_job.plane) = Values::of(saved[0][plane], saved[1][plane]);
         if (kShape.has_cell_state)
-            this->write(row + m_job.saved_previous_c, previous.unit[0].c, previous.unit[1].c);
-        this->write(row + m_job.saved_previous_h, previous.unit[0].h, previous.unit[1].h);
+            values_at(row, m_job.saved_previous_c) = Values::of(previous.unit[0].c, previous.unit[1].c);
+        values_at(row, m_job.saved_previous_h) = Values::of(previous.unit[0].h, previous.unit[1].h);
     }
 
+    Track m_inputs, m_outputs, m_saved;
+    Values m_real_units;
+    int m_output_units;
     Sums m_biases[2];
 };
 

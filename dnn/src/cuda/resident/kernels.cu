@@ -1,4 +1,4 @@
-// The resident kernel, compiled once per format and pass.
+// The resident kernel, compiled once per format and route.
 //
 // Product warps know the warp shape and not the cell; cell warps know the cell and not the shape. Each side
 // branches to its own instantiation at entry, so the amount of code is their sum and not their product.
@@ -26,82 +26,94 @@ constexpr int kArchitecture = __CUDA_ARCH__ / 10;
 constexpr int kArchitecture = 0;
 #endif
 
-/// A block starts with 128 registers a thread; the two sides must add up to twice that.
-constexpr int kProductRegisters = 184;
-constexpr int kCellRegisters = 72;
+/// A block starts with 168 registers a thread.
+constexpr int kProductRegisters = 200;
+constexpr int kCellRegisters = 104;
 
-template <size_t index>
-constexpr int kShapeRows = kWarpShapes[index].rows;
-template <size_t index>
-constexpr int kShapeDepth = kWarpShapes[index].depth;
-
-template <Format format, bool backward, size_t index>
-__device__ __forceinline__ void run_if_chosen(const Job& job) {
-    if constexpr (is_compiled({kShapeRows<index>, kShapeDepth<index>}, format, backward, kArchitecture)) {
-        if (job.team.shape == index)
-            ProductWarp<format, backward, kShapeRows<index>, kShapeDepth<index>>(job).run();
+template <Format format, Route route, size_t index>
+__device__ __forceinline__ bool run_if_chosen(const Job& job) {
+    constexpr WarpShape shape = shapes_of(route)[index];
+    if constexpr (is_compiled(shape, format, route, kArchitecture)) {
+        if (job.team.shape.rows != shape.rows || job.team.shape.depth != shape.depth) return false;
+        ProductWarp<format, route, shape, kArchitecture>(job).run();
+        return true;
     }
+    return false;
 }
 
-template <Format format, bool backward, size_t... index>
+template <Format format, Route route, size_t... index>
 __device__ __forceinline__ void run_product_warp(const Job& job, std::index_sequence<index...> /*shapes*/) {
     if constexpr (kArchitecture == 90)
         asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kProductRegisters));
-    if (threadIdx.x < job.team.product_threads()) (run_if_chosen<format, backward, index>(job), ...);
+    if (threadIdx.x < job.team.product_threads()) (run_if_chosen<format, route, index>(job) || ...);
 }
 
-template <class Element, bool backward, class Cell>
+template <Format format, Route route, class Cell, bool options>
+using Cells = std::conditional_t<route.backward(), BackwardCells<format, route, Cell, options>,
+                                 ForwardCells<format, route, Cell, options>>;
+
+template <Format format, Route route, class Cell>
 __device__ __forceinline__ void run_cell(const Job& job) {
-    std::conditional_t<backward, BackwardCells<Element, Cell>, ForwardCells<Element, Cell>>(job).run();
+    job.has_options ? Cells<format, route, Cell, true>(job).run()
+                    : Cells<format, route, Cell, false>(job).run();
 }
 
-template <class Element, bool backward>
+template <Format format, Route route>
 __device__ __forceinline__ void run_cell_warp(const Job& job) {
     if constexpr (kArchitecture == 90)
         asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kCellRegisters));
-    if (threadIdx.x >= kProductWarps * kWarpSize + job.team.groups * job.team.group_threads) return;
+    if (threadIdx.x >= kProductThreads + job.team.groups * job.team.group_threads) return;
     switch (job.cell) {
-        case recurrent::CellKind::RNN: return run_cell<Element, backward, cells::Rnn>(job);
-        case recurrent::CellKind::GRU: return run_cell<Element, backward, cells::Gru>(job);
-        default: return run_cell<Element, backward, cells::Lstm>(job);
+        case recurrent::CellKind::RNN: return run_cell<format, route, cells::Rnn>(job);
+        case recurrent::CellKind::GRU: return run_cell<format, route, cells::Gru>(job);
+        default: return run_cell<format, route, cells::Lstm>(job);
     }
 }
 
-__device__ void synchronize_team([[maybe_unused]] const Team& team) {
+template <Route route>
+__device__ void start_team(const Team& team) {
+    // The padding of operands, partial sums and states must be zero, and nothing writes it later.
+    for (int offset = kBarrierBytes + threadIdx.x * kMessageBytes; offset < team.weights_offset;
+         offset += kThreads * kMessageBytes)
+        shared_at<uint4>(shared_address(offset)) = {};
 #if __CUDA_ARCH__ >= 900
-    if (team.exchange == Exchange::CLUSTER) return cooperative_groups::this_cluster().sync();
+    if constexpr (route.clustered()) {
+        ClusterSignal::initialize();
+        return cooperative_groups::this_cluster().sync();
+    }
 #endif
     __syncthreads();
 }
 
-constexpr size_t kShapeCount = kWarpShapes.size();
-
-template <Format format, bool backward>
+/// A block waits for all that is sent to it, so none can exit with a message on its way.
+template <Format format, Flow flow, Exchange exchange>
 __global__ void __launch_bounds__(kThreads, 1) resident_kernel(const __grid_constant__ Job job) {
-    // Padding in the operands and states must be zero, and nothing writes it later.
-    for (int offset = threadIdx.x * kMessageBytes; offset < job.team.barriers_offset;
-         offset += kThreads * kMessageBytes)
-        shared_at<uint4>(offset) = {};
-    Channel<backward>(job).initialize();
-    synchronize_team(job.team);
-    wait_for_earlier_kernels();
-
-    // A block waits for all that is sent to it, so none can exit with a message on its way.
-    if (threadIdx.x < kProductWarps * kWarpSize) {
-        run_product_warp<format, backward>(job, std::make_index_sequence<kShapeCount>{});
-    } else {
-        run_cell_warp<ElementOf<format>, backward>(job);
+    constexpr Route route{flow, exchange};
+    if constexpr (kArchitecture >= (route.clustered() ? 90 : 80)) {
+        start_team<route>(job.team);
+        wait_for_earlier_kernels();
+        if (threadIdx.x < kProductThreads) {
+            run_product_warp<format, route>(job, std::make_index_sequence<std::tuple_size_v<WarpShapes>>{});
+        } else {
+            run_cell_warp<format, route>(job);
+        }
     }
+}
+
+template <Format format, size_t... index>
+const void* find_kernel(Route route, std::index_sequence<index...> /*routes*/) {
+    const void* const kernels[] = {reinterpret_cast<const void*>(
+        resident_kernel<format, kRoutes[index].flow, kRoutes[index].exchange>)...};
+    return kernels[std::ranges::find(kRoutes, route) - kRoutes.begin()];
 }
 
 }  // namespace
 
-template <Format format, bool backward>
-const void* kernel_address() {
-    return reinterpret_cast<const void*>(resident_kernel<format, backward>);
+template <Format format>
+const void* kernel_address(Route route) {
+    return find_kernel<format>(route, std::make_index_sequence<kRoutes.size()>{});
 }
 
-template const void* kernel_address<Format::RONDO_RESIDENT_FORMAT, false>();
-template const void* kernel_address<Format::RONDO_RESIDENT_FORMAT, true>();
+template const void* kernel_address<Format::RONDO_RESIDENT_FORMAT>(Route);
 
 }  // namespace rondo::cuda::resident

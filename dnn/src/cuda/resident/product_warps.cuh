@@ -1,119 +1,230 @@
 #pragma once
 
-#include "cuda/resident/channel.cuh"
 #include "cuda/resident/fragments.cuh"
+#include "cuda/resident/mailbox.cuh"
+#include "cuda/resident/signals.cuh"
 
 namespace rondo::cuda::resident {
 
-/// The block's slice of weight_hh as a matrix. One axis is the block's gates, (gate, unit); the other is h.
-/// Forward sums over h, and backward, which is given the transpose, over the gates.
-template <class Element, bool backward>
-class BlockWeights {
-public:
-    __device__ explicit BlockWeights(const Job& job)
-        : m_job(job),
-          m_data(&sweep_of(job).weights[recurrent::kRecurrentWeight].template at<Element>(0, 0, 0)) {}
-
-    /// 16 bytes along the depth; zeros outside the matrix.
-    __device__ __forceinline__ uint4 read(int row, int depth) const {
-        const int state = backward ? row : depth;
-        const int gate = m_job.team.per_block_pairs.divide((backward ? depth : row) / 2);
-        const int unit = (backward ? depth : row) + (block_rank() - gate) * m_job.team.units;
-        const int plane = m_job.plane;
-        if (gate >= m_job.gates || unit >= plane || state >= plane) return {};
-        return __ldg(reinterpret_cast<const uint4*>(
-            m_data + ((gate * plane + (backward ? state : unit)) * plane + (backward ? unit : state))));
+/// 16 bytes along the depth of the block's weight matrix; zeros outside it. Backward is given the transpose.
+///
+///   flow       rows                        depth
+///   forward    (pair of units, gate, 2)    all of h
+///   gather     the block's units of h      (gate, all units)
+///   scatter    all of h                    (gate, the block's units)
+template <class Element, Flow flow>
+__device__ __forceinline__ uint4 read_weights(const Job& job, int row, int depth) {
+    const Team& team = job.team;
+    const int first_unit = block_rank() * team.units;
+    const int quotient = team.per_gate.divide(flow == Flow::FORWARD ? row / 2 : depth);
+    int gate = quotient, line = row, column = depth;
+    if constexpr (flow == Flow::FORWARD) {
+        gate = row / 2 - quotient * job.gates;
+        line = 2 * quotient < team.units ? first_unit + 2 * quotient + row % 2 : job.plane;
+    } else if constexpr (flow == Flow::BACKWARD_GATHER) {
+        line = row < team.units ? first_unit + row : job.plane;
+        column = depth - gate * team.blocks * team.units;
+    } else {
+        column = first_unit + depth - gate * team.units;
     }
+    if (gate >= job.gates || line >= job.plane || column >= job.plane) return {};
+    const auto* const weights =
+        reinterpret_cast<const Element*>(sweep_of(job).weights[recurrent::kRecurrentWeight].data);
+    return __ldg(reinterpret_cast<const uint4*>(weights + ((gate * job.plane + line) * job.plane + column)));
+}
 
-private:
-    const Job& m_job;
-    const Element* m_data;
-};
-
-template <Format format, bool backward, int rows, int depth>
+template <Format format, Route route, WarpShape shape, int architecture>
 class ProductWarp {
     using Element = ElementOf<format>;
-    using Weights = Fragments<format, rows, depth>;
+    using Weights =
+        Fragments<format, shape, register_fragments(shape.fragments(format), route, architecture)>;
+    static constexpr int kPairsPerFragment = kFragmentSize / 2;
 
 public:
     __device__ __forceinline__ explicit ProductWarp(const Job& job)
         : m_job(job),
           m_team(job.team),
-          m_channel(job),
           m_depth_warp(threadIdx.x / kWarpSize / m_team.row_warps),
-          m_first_row((threadIdx.x / kWarpSize - m_depth_warp * m_team.row_warps) * Weights::kRows) {}
+          m_first_row((threadIdx.x / kWarpSize - m_depth_warp * m_team.row_warps) * Weights::kRows),
+          m_operand(m_depth_warp * Weights::kPanels * kPanelBytes + threadIdx.x % kWarpSize * kMessageBytes),
+          m_weights(
+              [&](int row, int depth) {
+                  return read_weights<Element, route.flow>(job, m_first_row + row,
+                                                           m_depth_warp * Weights::kDepth + depth);
+              },
+              shared_address(m_team.weights_offset)) {}
 
     __device__ __forceinline__ void run() const {
-        const BlockWeights<Element, backward> block(m_job);
-        const Weights weights([&](int row, int at) {
-            return block.read(m_first_row + row, m_depth_warp * Weights::kDepth + at);
-        });
-        // Lanes past the tile's rows repeat its first; their results are dropped.
-        const int batch_row = fragment_line() < m_team.tile_rows ? fragment_line() : 0;
-        const int line = m_team.operand.offset + batch_row * m_team.operand.pitch +
-                         m_depth_warp * Weights::kDepth * sizeof(Element);
-        const int steps = sweep_of(m_job).steps;
-        for (int step = 0; step < steps; ++step) {
-#pragma unroll 1
-            for (int tile = 0; tile < m_team.tiles; ++tile) {
-                const int operand = line + m_team.operand.start(tile, step);
-                backward ? scatter(weights, operand, tile, step) : gather(weights, operand, tile, step);
-            }
-#pragma unroll 1
-            for (int tile = 0; backward && m_team.exchange == Exchange::MAILBOX && tile < m_team.tiles;
-                 ++tile)
-                m_channel.fetch(tile, step);
+        if constexpr (!route.scatters()) {
+            gather();
+        } else if constexpr (route.polls()) {
+            scatter_by_mailbox();
+        } else {
+            scatter();
         }
     }
 
 private:
-    static constexpr int kPairsPerFragment = kFragmentSize / 2;
-
     __device__ bool has_rows() const { return fragment_quarter() < m_team.row_pairs(); }
-    __device__ int first_pair() const { return m_first_row / 2 + fragment_line(); }
-    __device__ int partials_line(int source) const {
-        return (source * m_team.row_pairs() + fragment_quarter()) * m_team.partials.pitch;
+    /// The pair of weight rows behind this thread's results from one fragment.
+    __device__ int pair_of(int fragment) const {
+        return m_first_row / 2 + fragment * kPairsPerFragment + fragment_line();
     }
 
-    __device__ __forceinline__ void gather(const Weights& weights, int operand, int tile, int step) const {
-        const int mine = m_team.partials.offset + m_team.partials.start(tile, 0) +
-                         partials_line(m_depth_warp) + first_pair() * kMessageBytes;
-        m_channel.fetch(tile, step);
-        m_channel.receive(tile, step, threadIdx.x == 0);
-        weights.multiply(operand, [&](int first, const Sums* sums) {
-#pragma unroll
-            for (int row = 0; row < Weights::kBatch; ++row) {
-                if (has_rows())
-                    shared_at<uint4>(mine + (first + row) * kPairsPerFragment * kMessageBytes) =
-                        sums[row].message();
-            }
-        });
-        Handoff::local(m_team, tile).give();
+    __device__ __forceinline__ void for_each_turn(auto take) const {
+        const int steps = sweep_of(m_job).steps;
+#pragma unroll 1
+        for (Turn turn{0, 0}; turn.step < steps;
+             turn = turn.tile + 1 < m_team.tiles ? Turn{turn.step, turn.tile + 1} : Turn{turn.step + 1, 0})
+            take(turn);
     }
 
-    __device__ __forceinline__ void scatter(const Weights& weights, int operand, int tile, int step) const {
-        const int line = partials_line(block_rank() * m_team.depth_warps + m_depth_warp);
-        const int pairs_per_block = m_team.units / 2;
-        Handoff::local(m_team, tile).take();
-        weights.multiply(operand, [&](int first, const Sums* sums) {
-            m_channel.send(tile, step, [&](auto send) {
+    /// Waits for the turn's operand and multiplies by it.
+    __device__ __forceinline__ void multiply(Turn turn, auto deliver) const {
+        if constexpr (route.polls() && !route.scatters()) {
+            // The block's own cells signal too: their partial sums may then be overwritten, and polling
+            // earlier is vain.
+            const Mailbox mailbox(m_job, turn, m_operand);
+            const int written = ceil_div(
+                m_team.depth * static_cast<int>(sizeof(Element)) - fragment_quarter() * kMessageBytes,
+                kPanelRowBytes);
+            const int panels =
+                settled(fragment_line() < m_team.tile_rows ? written - m_depth_warp * Weights::kPanels : 0);
+            operand_signal<route>(m_team, turn).take(threadIdx.x == 0);
+            m_weights.multiply(
+                [&](auto& messages, int first) {
+                    mailbox.collect(messages, first * kPanelBytes, kPanelBytes, panels - first);
+                },
+                deliver);
+        } else {
+            // Lanes past the tile's rows repeat its first, which costs no bandwidth.
+            const int repeat = fragment_line() < m_team.tile_rows ? 0 : fragment_line() * kPanelRowBytes;
+            const int operand =
+                settled(shared_address(kBarrierBytes) + m_operand - repeat + turn.operand(m_team));
+            operand_signal<route>(m_team, turn).take(threadIdx.x == 0);
+            m_weights.multiply(
+                [&]<int count>(uint4(&messages)[count], int first) {
 #pragma unroll
-                for (int row = 0; row < Weights::kBatch; ++row) {
-                    const int pair = first_pair() + (first + row) * kPairsPerFragment;
-                    const int owner = m_team.per_block_pairs.divide(pair);
-                    if (has_rows() && owner < m_team.blocks)
-                        send(owner, line + (pair - owner * pairs_per_block) * kMessageBytes,
-                             sums[row].message());
+                    for (int i = 0; i < count; ++i)
+                        messages[i] = shared_at<uint4>(operand + (first + i) * kPanelBytes);
+                },
+                deliver);
+        }
+    }
+
+    /// The partial sums stay in the block. A fragment with no place for its results has address 0.
+    __device__ __forceinline__ void gather() const {
+        const int planes = route.backward() ? 1 : m_job.gates;
+        int places[shape.rows];
+#pragma unroll
+        for (int fragment = 0; fragment < shape.rows; ++fragment) {
+            const int pair = route.backward() ? pair_of(fragment) : m_team.per_gate.divide(pair_of(fragment));
+            const int value = m_depth_warp * planes + pair_of(fragment) - pair * planes;
+            const int offset = fragment_quarter() * m_team.row_pair_pitch + 2 * pair * m_team.thread_pitch +
+                               value * sizeof(float2);
+            places[fragment] = settled(
+                has_rows() && 2 * pair < m_team.units ? shared_address(m_team.partials_offset + offset) : 0);
+        }
+        for_each_turn([&](Turn turn) {
+            const int first_row = settled(turn.partials<route>(m_team));
+            const int second_row = settled(first_row + m_team.thread_pitch);
+            const auto signal = partials_signal<route>(m_team, turn);
+            multiply(turn, [&](int, const Sums* sums) {
+#pragma unroll
+                for (int fragment = 0; fragment < shape.rows; ++fragment) {
+                    if (places[fragment] == 0) continue;
+                    shared_at<float2>(places[fragment] + first_row) = sums[fragment].row[0];
+                    shared_at<float2>(places[fragment] + second_row) = sums[fragment].row[1];
                 }
             });
+            signal.give();
         });
-        m_channel.finish_sending(tile);
+    }
+
+    __device__ __forceinline__ void scatter() const {
+        const int source = block_rank() * m_team.depth_warps + m_depth_warp;
+        int owners[shape.rows], places[shape.rows];
+#pragma unroll
+        for (int fragment = 0; fragment < shape.rows; ++fragment) {
+            const int owner = m_team.per_block_pairs.divide(pair_of(fragment));
+            const int message = (fragment_quarter() - owner) * (m_team.units / 2) + pair_of(fragment);
+            owners[fragment] = settled(has_rows() && owner < m_team.blocks ? owner : -1);
+            places[fragment] = settled(
+                shared_address(m_team.partials_offset + source * kSourceBytes + message * kMessageBytes));
+        }
+        for_each_turn([&](Turn turn) {
+            const int copy = settled(turn.partials<route>(m_team));
+            const auto signal = partials_signal<route>(m_team, turn);
+            multiply(turn, [&](int, const Sums* sums) {
+#pragma unroll
+                for (int fragment = 0; fragment < shape.rows; ++fragment) {
+                    if (owners[fragment] >= 0)
+                        signal.send(owners[fragment], places[fragment] + copy, sums[fragment].bits());
+                }
+            });
+            signal.give();
+        });
+    }
+
+    /// The slot has a line per sender and pair of batch rows, with a message for each pair of the team's
+    /// units.
+    __device__ __forceinline__ void scatter_by_mailbox() const {
+        const int pairs = m_team.blocks * m_team.units / 2;
+        const int line =
+            (block_rank() * m_team.depth_warps + m_depth_warp) * m_team.row_pairs() + fragment_quarter();
+        const int fragments = has_rows() ? ceil_div(pairs - pair_of(0), kPairsPerFragment) : 0;
+        for_each_turn([&](Turn turn) {
+            const Mailbox mailbox(m_job, turn, (line * pairs + pair_of(0)) * kMessageBytes);
+            multiply(turn, [&](int first, const Sums* sums) {
+#pragma unroll
+                for (int i = 0; i < Weights::kBatch; ++i) {
+                    if (first + i < fragments)
+                        mailbox.post((first + i) * kPairsPerFragment * kMessageBytes, sums[i].bits());
+                }
+            });
+            if (turn.tile + 1 < m_team.tiles) return;
+#pragma unroll 1
+            for (turn.tile = 0; turn.tile < m_team.tiles; ++turn.tile) sum_mailbox(turn, pairs);
+        });
+    }
+
+    /// Each thread adds every `sources`-th sender's message for one pair of the block's units and rows.
+    __device__ __forceinline__ void sum_mailbox(Turn turn, int pairs) const {
+        constexpr int kInFlight = 8;
+        const int block_pairs = m_team.units / 2;
+        const int line = m_team.per_block_pairs.divide(threadIdx.x);
+        const int pair = threadIdx.x - line * block_pairs;
+        const int lines = m_team.blocks * m_team.depth_warps * m_team.row_pairs();
+        const int stride = m_team.sources * m_team.row_pairs();
+        const Mailbox mailbox(m_job, turn,
+                              (line * pairs + block_rank() * block_pairs + pair) * kMessageBytes);
+        const int mine = line < stride ? ceil_div(lines - line, stride) : 0;
+        float4 sum{};
+#pragma unroll 1
+        for (int first = 0; first * stride < lines; first += kInFlight) {
+            uint4 messages[kInFlight];
+            mailbox.collect(messages, first * stride * pairs * kMessageBytes, stride * pairs * kMessageBytes,
+                            mine - first);
+#pragma unroll
+            for (const uint4& message : messages) {
+                sum = {sum.x + __uint_as_float(message.x), sum.y + __uint_as_float(message.y),
+                       sum.z + __uint_as_float(message.z), sum.w + __uint_as_float(message.w)};
+            }
+        }
+        const int source = line / m_team.row_pairs();
+        const int message = (line - source * m_team.row_pairs()) * block_pairs + pair;
+        if (line < stride)
+            shared_at<float4>(shared_address(m_team.partials_offset + turn.partials<route>(m_team) +
+                                             source * kSourceBytes + message * kMessageBytes)) = sum;
+        partials_signal<route>(m_team, turn).give();
     }
 
     const Job& m_job;
     const Team& m_team;
-    Channel<backward> m_channel;
     int m_depth_warp, m_first_row;
+    /// The offset of the thread's first message in an operand.
+    int m_operand;
+    Weights m_weights;
 };
 
 }  // namespace rondo::cuda::resident

@@ -1,7 +1,7 @@
 #include "cuda/resident/team_search.h"
 
 #include <algorithm>
-#include <utility>
+#include <bit>
 #include <vector>
 
 #include "cuda/resident/team_cost.h"
@@ -21,72 +21,102 @@ public:
             team.blocks = ceil_div(demand.hidden_size, units);
             // Fewer units would do for this many blocks.
             if ((units - kPack) * team.blocks >= demand.hidden_size) continue;
-            for (team.shape = 0; team.shape < std::ssize(kWarpShapes); ++team.shape) try_shape(team);
+            for (const Route route : kRoutes) {
+                team.route = route;
+                if (route.backward() == demand.backward) try_route(team);
+            }
         }
     }
 
     const std::vector<TeamPlan>& plans() const { return m_plans; }
 
 private:
-    void try_shape(Team team) {
-        const WarpShape shape = kWarpShapes[team.shape];
-        if (!is_compiled(shape, m_demand.format, m_demand.backward, m_chip.architecture)) return;
-        const int gates = m_cell.gates * team.units;
-        const int state = team.blocks * team.units;
-        team.row_warps = ceil_div(m_demand.backward ? state : gates, shape.rows * kFragmentSize);
-        team.depth_warps = ceil_div(m_demand.backward ? gates : state, shape.depth * kFragmentSize);
-        if (team.row_warps * team.depth_warps > kProductWarps) return;
-        if (team.blocks == 1) return try_exchange(team, Exchange::LOCAL, m_chip.multiprocessors);
-        if (team.blocks <= kMostClusterBlocks)
-            try_exchange(team, Exchange::CLUSTER, m_chip.clusters[team.blocks]);
-        try_exchange(team, Exchange::MAILBOX, m_chip.multiprocessors / team.blocks);
+    /// How many such teams the chip runs at once.
+    int capacity(const Team& team) const {
+        if ((team.blocks == 1) != (team.route.exchange == Exchange::LOCAL)) return 0;
+        if (!team.route.clustered()) return m_chip.multiprocessors / team.blocks;
+        return team.blocks <= kMostClusterBlocks ? m_chip.clusters[team.blocks] : 0;
     }
 
-    void try_exchange(Team team, Exchange exchange, int capacity) {
-        const int teams_at_once = capacity / m_demand.lanes;
+    void try_route(Team team) {
+        const int teams_at_once = capacity(team) / m_demand.lanes;
         if (teams_at_once == 0) return;
-        team.exchange = exchange;
+        const int gates = m_cell.gates;
+        const int all_units = team.blocks * team.units;
+        const bool scatters = team.route.scatters();
+        const int rows = m_demand.backward ? (scatters ? all_units : team.units) : gates * team.units;
+        team.depth = m_demand.backward ? gates * (scatters ? team.units : all_units) : all_units;
+        team.per_gate = Divisor::by(m_demand.backward ? team.depth / gates : gates);
+        team.per_block_pairs = Divisor::by(team.units / 2);
+        for (const WarpShape shape : shapes_of(team.route)) {
+            if (!is_compiled(shape, m_demand.format, team.route, m_chip.architecture)) continue;
+            team.shape = shape;
+            team.row_warps = ceil_div(rows, shape.rows * kFragmentSize);
+            team.depth_warps = ceil_div(team.depth, shape.depth * kFragmentSize);
+            if (team.product_threads() <= kProductThreads) try_tiles(team, teams_at_once);
+        }
+    }
+
+    void try_tiles(Team team, int teams_at_once) {
         const int most_tile_rows = std::min(kMostTileRows, kCellThreads / team.units * 2);
         for (team.tiles = 1; team.tiles <= kMostTiles; ++team.tiles) {
             // As few rounds of teams as hold the batch, and then as few rows as fill them.
             const int64_t tiles_at_once = int64_t{teams_at_once} * team.tiles;
             const int64_t rounds = ceil_div<int64_t>(m_demand.batch, tiles_at_once * most_tile_rows);
             team.tile_rows = static_cast<int>(ceil_div<int64_t>(m_demand.batch, tiles_at_once * rounds));
+            team.group_threads = round_up(team.units * team.row_pairs(), kWarpSize);
+            team.groups = std::min(team.tiles, kCellThreads / team.group_threads);
+            size_traffic(team);
             lay_out(team);
-            if (team.shared_bytes <= m_chip.shared_bytes) add(team, teams_at_once);
+            const bool summable = team.sources >= 1 && team.sources <= most_sources(team.route);
+            if (summable && team.shared_bytes <= m_chip.shared_bytes) add(team, teams_at_once);
             if (team.tile_rows == 1) break;
         }
     }
 
-    /// Pitches keep each access of a warp off its own banks.
-    void lay_out(Team& team) const {
-        const WarpShape shape = kWarpShapes[team.shape];
-        const int element = element_bytes(m_demand.format);
-        const bool backward = m_demand.backward;
-        team.group_threads = round_up(team.units * team.row_pairs(), kWarpSize);
-        team.groups = std::min(team.tiles, kCellThreads / team.group_threads);
+    void size_traffic(Team& team) const {
+        if (!team.route.scatters()) {
+            const int row_bytes = team.depth * element_bytes(m_demand.format);
+            team.sources = team.depth_warps;
+            team.incoming_bytes = team.tile_rows * row_bytes;
+            team.mailbox_slot_bytes = ceil_div(row_bytes, kPanelRowBytes) * kPanelBytes;
+            return;
+        }
+        const int senders = team.blocks * team.depth_warps;
+        const int messages = team.row_pairs() * team.units / 2;
+        // The product warps sum a mailbox down to as many sources as they have threads for.
+        team.sources = team.route.polls()
+                           ? std::min({senders, most_sources(team.route), team.product_threads() / messages})
+                           : senders;
+        team.incoming_bytes = senders * messages * kMessageBytes;
+        team.mailbox_slot_bytes = team.blocks * team.incoming_bytes;
+    }
 
-        int bytes = 0;
-        const auto book = [&](int size) { return std::exchange(bytes, bytes + round_up(size, 128)); };
-        const auto book_lines = [&](int count, int messages, int pitch, int copies) {
-            return Lines{book(team.tiles * copies * count * pitch), count, messages, pitch, copies};
-        };
-        const int depth_bytes = team.depth_warps * shape.depth * kFragmentSize * element;
-        team.operand = book_lines(team.tile_rows, team.blocks * team.units * element / kMessageBytes,
-                                  round_up(depth_bytes - 64, 128) + 64, 2);
-        const int pairs = backward ? team.units / 2 : team.row_warps * shape.rows * kFragmentSize / 2;
-        const bool remote = backward && team.exchange != Exchange::LOCAL;
-        const int pitch = remote ? pairs * kMessageBytes : round_up(pairs * kMessageBytes, 128) + 32;
-        team.partials = book_lines((backward ? team.blocks : 1) * team.depth_warps * team.row_pairs(), pairs,
-                                   pitch, backward ? 2 : 1);
+    /// The pitches keep the lanes of a warp on different banks.
+    void lay_out(Team& team) const {
+        const Route route = team.route;
+        const int element = element_bytes(m_demand.format);
+        const int padded_sources = static_cast<int>(std::bit_ceil<unsigned>(team.sources));
+        const int thread_values = padded_sources * (m_demand.backward ? 1 : m_cell.gates);
+        team.thread_pitch = (ceil_div(thread_values, 2) | 1) * kMessageBytes;
+        team.row_pair_pitch = team.units * team.thread_pitch + 32;
+        const int depth_bytes = team.depth_warps * team.shape.depth * kFragmentSize * element;
+        team.operand_bytes = route.polls() && !route.scatters() ? 0 : depth_bytes * kMostTileRows;
+        team.partials_bytes = route.scatters() ? padded_sources * kSourceBytes
+                                               : round_up(team.row_pairs() * team.row_pair_pitch, 128);
+
+        team.partials_offset = kBarrierBytes + 2 * team.operand_bytes;
         team.states_offset =
-            book(team.tiles * team.group_threads * 2 * static_cast<int>(sizeof(State<float>)));
-        team.prefetch_offset = book(team.groups * team.group_threads * kPrefetchDepth *
-                                    prefetched_planes(m_cell, backward) * 2 * element);
-        team.barriers_offset = book(2 * team.tiles * static_cast<int>(sizeof(uint64_t)));
-        team.shared_bytes = bytes;
-        team.per_block_pairs = Divisor::by(team.units / 2);
-        team.per_inbox_line = Divisor::by(team.inbox(backward).messages);
+            team.partials_offset + team.partials_bytes * (route.scatters() && route.clustered() ? 2 : 1);
+        team.tile_bytes = team.states_offset - kBarrierBytes +
+                          team.group_threads * 2 * static_cast<int>(sizeof(State<float>));
+        team.prefetch_offset = kBarrierBytes + team.tiles * team.tile_bytes;
+        team.weights_offset = team.prefetch_offset + team.groups * team.group_threads * kPrefetchDepth *
+                                                         prefetched_planes(m_cell, m_demand.backward) * 2 *
+                                                         element;
+        const int fragments = team.shape.fragments(m_demand.format);
+        const int overflow = fragments - register_fragments(fragments, route, m_chip.architecture);
+        team.shared_bytes = team.weights_offset + overflow * kFragmentBytes * (kProductThreads / kWarpSize);
     }
 
     void add(const Team& team, int teams_at_once) {
