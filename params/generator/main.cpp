@@ -20,8 +20,10 @@ using reflection::Object;
 
 constexpr const char* kNotice = "// Generated from the schemas in params/. Do not edit.\n";
 
+/// A schema ends a name in an underscore where flatc keeps the plain one for itself, as with MAX.
 std::string short_name(const auto& definition) {
-    const std::string name = definition.name()->str();
+    std::string name = definition.name()->str();
+    if (name.ends_with('_')) name.pop_back();
     return name.substr(name.rfind('.') + 1);
 }
 
@@ -127,12 +129,17 @@ private:
             if (is_enum(*field)) enums.insert(type_name(*field));
             members += fmt::format("{}    {} {} = {};\n", comment(*field, "    "), type_name(*field),
                                    short_name(*field), default_value(*field));
-            visits += fmt::format(
-                "        visit(\"{0}\", param.{0}, &Table::{0}, &Table::Builder::add_{0}{1});\n",
-                short_name(*field), is_enum(*field) ? ", schema::" + type_name(*field) + "::MAX" : "");
+            visits +=
+                fmt::format("        visit(\"{0}\", param.{0}, &Table::{0}, &Table::Builder::add_{0}{1});\n",
+                            short_name(*field),
+                            is_enum(*field) ? ", &schema::EnumValues" + type_name(*field) + "()" : "");
         }
         m_structs += fmt::format("{}struct {} {{\n", comment(table, ""), name);
-        for (const std::string& type : enums) m_structs += fmt::format("    using {0} = param::{0};\n", type);
+        for (const std::string& type : enums) {
+            // Inside Elemwise, ElemwiseMode is Mode.
+            m_structs += fmt::format("    using {} = param::{};\n",
+                                     type.substr(type.starts_with(name) ? name.size() : 0), type);
+        }
         m_structs += fmt::format("{}    bool operator==(const {}&) const = default;\n}};\n\n", members, name);
         m_bindings += fmt::format(
             "template <>\nstruct Binding<{0}> {{\n    using Table = schema::{0};\n"

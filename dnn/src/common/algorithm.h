@@ -39,4 +39,37 @@ public:
     virtual Proposal<Tensors> propose(const Problem& problem, size_t workspace_limit) const = 0;
 };
 
+/// A plan that calls `run(tensors, workspace)`.
+template <class Tensors, class Run>
+Proposal<Tensors> propose_to(Run run, double cost, size_t workspace_bytes = 0) {
+    struct Closure final : Plan<Tensors> {
+        Run work;
+        double microseconds;
+        size_t bytes;
+
+        Closure(Run given, double time, size_t size)
+            : work(std::move(given)), microseconds(time), bytes(size) {}
+        size_t workspace_bytes() const override { return bytes; }
+        double cost() const override { return microseconds; }
+        void run(const Tensors& tensors, std::byte* workspace) const override { work(tensors, workspace); }
+    };
+    return {std::make_unique<Closure>(std::move(run), cost, workspace_bytes)};
+}
+
+/// An algorithm that calls `propose(problem, workspace_limit)`.
+template <class Problem, class Tensors, class Propose>
+std::unique_ptr<Algorithm<Problem, Tensors>> make_algorithm(const char* name, Propose propose) {
+    struct Closure final : Algorithm<Problem, Tensors> {
+        const char* label;
+        Propose answer;
+
+        Closure(const char* text, Propose given) : label(text), answer(std::move(given)) {}
+        const char* name() const override { return label; }
+        Proposal<Tensors> propose(const Problem& problem, size_t limit) const override {
+            return answer(problem, limit);
+        }
+    };
+    return std::make_unique<Closure>(name, std::move(propose));
+}
+
 }  // namespace rondo

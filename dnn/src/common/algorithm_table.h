@@ -29,6 +29,7 @@ public:
 
     /// The cheapest plan that the policy allows; the earlier entry wins a tie.
     Proposal<Tensors> choose(const Problem& problem, const ExecutionPolicy& policy) const {
+        if (m_entries.empty()) fail("this backend has no algorithm for the operator");
         Proposal<Tensors> best;
         std::string refusals;
         std::string names;

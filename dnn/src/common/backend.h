@@ -14,6 +14,22 @@ struct Tensors;
 using Table = AlgorithmTable<Problem, Tensors>;
 }  // namespace recurrent
 
+namespace layer_norm {
+struct Problem;
+struct ForwardTensors;
+struct BackwardTensors;
+}  // namespace layer_norm
+
+namespace matrix_mul {
+struct Problem;
+struct Tensors;
+}  // namespace matrix_mul
+
+namespace elemwise {
+struct Problem;
+struct Tensors;
+}  // namespace elemwise
+
 /// What a Handle holds: a device, its primitives and one algorithm table per operator family.
 class Backend {
 public:
@@ -36,6 +52,11 @@ public:
     /// Each backend fills these when it is made.
     struct Tables {
         recurrent::Table recurrent;
+        AlgorithmTable<layer_norm::Problem, layer_norm::ForwardTensors> layer_norm;
+        AlgorithmTable<layer_norm::Problem, layer_norm::BackwardTensors> layer_norm_backward;
+        /// Serves MatrixMul and ResidualMatrixMul.
+        AlgorithmTable<matrix_mul::Problem, matrix_mul::Tensors> matrix_mul;
+        AlgorithmTable<elemwise::Problem, elemwise::Tensors> elemwise;
     } tables;
 };
 

@@ -14,6 +14,14 @@ void MemoryCheck::add(ArgumentName name, const void* pointer, const TensorLayout
     add_range(name, pointer, layout.span(), access, std::max(alignment, layout.dtype.size()));
 }
 
+void MemoryCheck::add_replaceable(ArgumentName name, const TensorND& input,
+                                  std::initializer_list<const TensorND*> outputs) {
+    const auto replaces = [&](const TensorND* output) {
+        return output->raw_ptr() == input.raw_ptr() && output->layout.eq_layout(input.layout);
+    };
+    if (std::ranges::none_of(outputs, replaces)) add(name, input, READ);
+}
+
 void MemoryCheck::add_bytes(ArgumentName name, const void* pointer, size_t bytes, Access access,
                             size_t alignment) {
     add_range(name, pointer, {0, static_cast<ptrdiff_t>(bytes)}, access, alignment);

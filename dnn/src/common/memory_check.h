@@ -28,6 +28,12 @@ public:
     /// Skips a tensor with no elements. `alignment` defaults to the element's size.
     void add(ArgumentName name, const void* pointer, const TensorLayout& layout, Access access,
              size_t alignment = 0);
+    void add(ArgumentName name, const TensorND& tensor, Access access) {
+        add(name, tensor.raw_ptr(), tensor.layout, access);
+    }
+    /// For an input that may be exactly one of the `outputs`, which the caller adds.
+    void add_replaceable(ArgumentName name, const TensorND& input,
+                         std::initializer_list<const TensorND*> outputs);
     void add_bytes(ArgumentName name, const void* pointer, size_t bytes, Access access, size_t alignment = 1);
     void add_workspace(Workspace workspace, size_t needed);
     /// Refuses a written range that meets any other. Interleaved views count as meeting.

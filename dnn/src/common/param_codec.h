@@ -1,6 +1,7 @@
 // Serialization of any param, given the Binding that is generated for it from its schema.
 #pragma once
 
+#include <algorithm>
 #include <type_traits>
 #include <vector>
 
@@ -10,16 +11,16 @@
 
 namespace rondo::param {
 
-/// for_each_field(param, visit) calls visit(name, member, table getter, builder setter[, last enum value]).
+/// for_each_field(param, visit) calls visit(name, member, table getter, builder setter[, the enum's values]).
 template <class Param>
 struct Binding;
 
 template <class Param>
 using TableOf = typename Binding<Param>::Table;
 
-void require_known(const char* field, auto value, auto last) {
+void require_known(const char* field, auto value, const auto* values) {
     const auto number = static_cast<uint32_t>(value);
-    if (number > static_cast<uint32_t>(last))
+    if (std::ranges::none_of(*values, [&](auto known) { return static_cast<uint32_t>(known) == number; }))
         fail("{} holds {}, a value that this release does not know", field, number);
 }
 
@@ -36,8 +37,8 @@ flatbuffers::Offset<TableOf<Param>> write_table(flatbuffers::FlatBufferBuilder& 
     size_t next = 0;
     Binding<Param>::for_each_field(
         param, [&]<class Field, class Stored>([[maybe_unused]] const char* name, const Field& field, auto,
-                                              void (Builder::*add)(Stored), auto... last) {
-            (require_known(name, field, last), ...);
+                                              void (Builder::*add)(Stored), auto... values) {
+            (require_known(name, field, values), ...);
             if constexpr (std::is_class_v<Field>) {
                 (table.*add)(Stored(nested[next++]));
             } else {
@@ -61,9 +62,9 @@ Param read_table(const TableOf<Param>& table) {
     refuse_unknown_fields(&table, Binding<Param>::kFields);
     Param param;
     Binding<Param>::for_each_field(param, [&]<class Field>([[maybe_unused]] const char* name, Field& field,
-                                                           auto get, auto, auto... last) {
+                                                           auto get, auto, auto... values) {
         const auto stored = (table.*get)();
-        (require_known(name, stored, last), ...);
+        (require_known(name, stored, values), ...);
         if constexpr (!std::is_class_v<Field>) {
             field = static_cast<Field>(stored);
         } else if (stored != nullptr) {

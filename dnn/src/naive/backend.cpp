@@ -1,13 +1,19 @@
 #include "common/factories.h"
 
+#include "common/elemwise/pack_loop.h"
 #include "common/host_memory.h"
+#include "common/matrix_mul/two_pass.h"
 #include "common/stack/sweep_algorithm.h"
 #include "common/stepwise/sweeper.h"
+#include "naive/layer_norm.h"
 #include "naive/primitives.h"
 
 namespace rondo {
 namespace naive {
 namespace {
+
+constexpr double kProductsPerMicrosecond = 5e3;
+constexpr double kBytesPerMicrosecond = 1e3;
 
 class Reference final : public recurrent::SweepAlgorithm {
 public:
@@ -17,7 +23,6 @@ public:
 
 private:
     Offer offer(const recurrent::Problem& problem) const override {
-        constexpr double kProductsPerMicrosecond = 5e3;
         const auto products =
             static_cast<double>(problem.batch * problem.gates_width() * problem.state_size());
         using Sweeper = recurrent::stepwise::StepwiseSweeper<Platform, double>;
@@ -29,7 +34,15 @@ private:
 
 class NaiveBackend final : public Backend {
 public:
-    NaiveBackend() { tables.recurrent.add(std::make_unique<Reference>(m_primitives)); }
+    NaiveBackend() {
+        tables.recurrent.add(std::make_unique<Reference>(m_primitives));
+        tables.layer_norm.add(make_layer_norm());
+        tables.layer_norm_backward.add(make_layer_norm_backward());
+        tables.matrix_mul.add(matrix_mul::make_two_pass("reference", m_primitives,
+                                                        {kProductsPerMicrosecond, kBytesPerMicrosecond},
+                                                        matrix_mul::epilogue_pass<double>(Platform{})));
+        tables.elemwise.add(elemwise::make_pack_loop<double>("reference", Platform{}, kBytesPerMicrosecond));
+    }
 
     const char* name() const override { return "naive"; }
     bool uses_host_memory() const override { return true; }

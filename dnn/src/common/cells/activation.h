@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
 
 #include "common/portable.h"
 #include "rondo/param.h"
@@ -23,6 +24,11 @@ struct ExactMath {
     RONDO_INLINE static Real tanh(Real x) {
         return std::tanh(x);
     }
+    /// The standard normal distribution function.
+    template <class Real>
+    RONDO_INLINE static Real normal_cdf(Real x) {
+        return std::erfc(x * static_cast<Real>(-std::numbers::sqrt2 / 2)) / 2;
+    }
 };
 
 template <class Math, class Real>
@@ -35,6 +41,20 @@ template <class Math, class Real>
 RONDO_INLINE Sloped<Real> sloped_tanh(Real x) {
     const Real y = Math::tanh(x);
     return {y, 1 - y * y};
+}
+
+template <class Math, class Real>
+RONDO_INLINE Sloped<Real> sloped_silu(Real x) {
+    const Sloped<Real> gate = sloped_sigmoid<Math>(x);
+    return {x * gate.value, gate.value + x * gate.slope};
+}
+
+/// The form with the error function.
+template <class Math, class Real>
+RONDO_INLINE Sloped<Real> sloped_gelu(Real x) {
+    constexpr auto kDensityAtZero = static_cast<Real>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    const Real gate = Math::normal_cdf(x);
+    return {x * gate, gate + x * kDensityAtZero * std::exp(-x * x / 2)};
 }
 
 /// NaN passes through, here and below.
