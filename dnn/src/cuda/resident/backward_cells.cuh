@@ -1,143 +1,201 @@
 #pragma once
 
-#include "cuda/resident/cell_thread.cuh"
+#include "cuda/resident/cell_inputs.cuh"
+#include "cuda/resident/cell_links.cuh"
 
 namespace rondo::cuda::resident {
 
 /// Its states are gradients. The one of h still lacks the product of the step before.
-template <Format format, Route route, class Cell, bool options>
-class BackwardCells : CellThread<format, route, Cell, options> {
-    using Base = CellThread<format, route, Cell, options>;
-    using Base::kShape;
-    using Base::m_job;
-    using Base::m_sweep;
-    using Base::values_at;
-    using typename Base::Values;
+template <class Config>
+class BackwardCells {
+    using Cell = typename Config::Cell;
+    using Element = typename Config::Element;
+    using Values = typename Config::Values;
+    using Links = CellLinks<Config>;
+    using Stage = typename CellInputs<Config>::Stage;
+    static constexpr CellShape kShape = Cell::kShape;
+    static constexpr int kRows = Config::kRows;
     /// A cell with a cell state does not read the previous h, so one plane serves.
     static constexpr int kPreviousPlane = kShape.saved;
     static constexpr int kDyPlane = kShape.saved + 1;
+    /// Backward is linear in the incoming gradient. Where latency counts, the cell's maths runs before the
+    /// wait, on what is known and on a dh of one, and only a multiply-add by the product is left for
+    /// afterwards.
+    static constexpr bool kRunsAhead = kRows == 1;
 
     struct Gradients {
         GateSums<float, kShape.gates> sums;
         State<float> direct;
+
+        __device__ void settle() {
+#pragma unroll
+            for (int gate = 0; gate < kShape.gates; ++gate) {
+                sums.recurrent[gate] = settled(sums.recurrent[gate]);
+                if (kShape.adds_sums) sums.input[gate] = sums.recurrent[gate];
+            }
+        }
+
+        __device__ void add(const Gradients& slope, float factor) {
+#pragma unroll
+            for (int gate = 0; gate < kShape.gates; ++gate) {
+                sums.input[gate] = fmaf(factor, slope.sums.input[gate], sums.input[gate]);
+                sums.recurrent[gate] = fmaf(factor, slope.sums.recurrent[gate], sums.recurrent[gate]);
+            }
+            direct = {fmaf(factor, slope.direct.h, direct.h), fmaf(factor, slope.direct.c, direct.c)};
+        }
+    };
+
+    struct Row {
+        States states;
+        StepControl control;
+        Gradients units[2], slopes[2];
     };
 
 public:
     __device__ __forceinline__ explicit BackwardCells(const Job& job)
-        : Base(job),
-          m_dy(this->track(m_sweep.inputs)),
-          m_gradients(this->track(m_sweep.outputs)),
-          m_saved(this->track(m_sweep.saved)) {}
+        : m_job(job),
+          m_sweep(sweep_of(job)),
+          m_seat(job),
+          m_states(job, m_seat),
+          m_inputs(job, m_seat),
+          m_links(job, m_seat),
+          m_functions(m_sweep.options),
+          m_dy(m_inputs.track(m_sweep.inputs)),
+          m_gradients(m_inputs.track(m_sweep.outputs)),
+          m_saved(m_inputs.track(m_sweep.saved)),
+          m_has_dy(settled(m_sweep.inputs ? 1 : 0) != 0) {}
 
     __device__ __forceinline__ void run() const {
-        this->for_each_turn([&](Turn turn, int stage) { request(turn, stage); },
-                            [&] { this->for_each_tile([&](int tile) { this->load_states(tile); }); },
-                            [&](Turn turn, int stage) { take(turn, stage); });
-        this->for_each_tile([&](int tile) {
-            const float2 product = product_before({this->m_steps, tile});
-            this->states(tile).unit[0].h += product.x;
-            this->states(tile).unit[1].h += product.y;
-            this->store_states(tile);
+        m_inputs.for_each_turn(
+            [&](int step, int distance, Stage stage) { request(step, distance, stage); },
+            [&] { m_seat.for_each_tile(m_job.team, [&](int tile) { m_states.load(tile); }); },
+            [&](Turn turn, Stage stage) { take(turn, stage); });
+        m_seat.for_each_tile(m_job.team, [&](int tile) {
+            typename Links::Products products;
+            m_links.receive({m_inputs.steps() - 1, tile}, products);
+#pragma unroll
+            for (int row = 0; row < kRows; ++row) add_product(m_states.at(tile, row), products[row][0]);
+            m_states.store(tile);
         });
     }
 
 private:
-    __device__ __forceinline__ void request(Turn turn, int stage) const {
-        std::byte* const saved = m_saved.at(turn);
+    __device__ __forceinline__ void request(int step, int distance, Stage stage) const {
+        std::byte* const saved = m_saved.at(step, distance);
 #pragma unroll
         for (int plane = 0; plane < kShape.saved; ++plane)
-            this->prefetch(stage, plane, values_at(saved, plane * m_job.plane));
-        this->prefetch(
-            stage, kPreviousPlane,
-            values_at(saved, kShape.has_cell_state ? m_job.saved_previous_c : m_job.saved_previous_h));
-        // An absent dy leaves its plane zero.
-        if (m_sweep.inputs) this->prefetch(stage, kDyPlane, values_at(m_dy.at(turn), 0));
+            stage.request(plane, pair_at<Element>(saved, plane * m_job.plane));
+        stage.request(
+            kPreviousPlane,
+            pair_at<Element>(saved, kShape.has_cell_state ? m_job.saved_previous_c : m_job.saved_previous_h));
+        if (m_has_dy) stage.request(kDyPlane, pair_at<Element>(m_dy.at(step, distance), 0));
     }
 
-    __device__ __forceinline__ float2 product_before(Turn turn) const {
-        float2 product[] = {{kNothing, kNothing}};
-        if (turn.step > 0) this->receive({turn.step - 1, turn.tile}, product);
-        return product[0];
+    __device__ static void add_product(States& states, float2 product) {
+        states.unit[0].h += product.x;
+        states.unit[1].h += product.y;
+    }
+
+    __device__ __forceinline__ void take(Turn turn, Stage stage) const {
+        const auto send = m_links.sender(turn);
+        Row rows[kRows];
+#pragma unroll
+        for (int row = 0; row < kRows; ++row) {
+            rows[row] = {m_states.at(turn.tile, row), m_inputs.control(stage.of_row(row))};
+            if (kRunsAhead) differentiate(rows[row], stage.of_row(row));
+        }
+
+        typename Links::Products products = {};
+        typename Links::Operands operands;
+        if (turn.step > 0) m_links.receive({turn.step - 1, turn.tile}, products);
+#pragma unroll
+        for (int row = 0; row < kRows; ++row) {
+            complete(rows[row], stage.of_row(row), products[row][0], operands[row]);
+        }
+        send(operands);
+
+#pragma unroll
+        for (int row = 0; row < kRows; ++row) m_states.at(turn.tile, row) = passed_back(rows[row]);
+        m_seat.for_each_stored_row(m_job.team, turn.tile, [&](int row, int distance) {
+            write_gradients(m_gradients.at(turn.step, distance), rows[row]);
+        });
+    }
+
+    __device__ __forceinline__ void differentiate(Row& row, Stage stage) const {
+#pragma unroll
+        for (int which = 0; which < 2; ++which) {
+            const State<float> state = row.states.unit[which];
+            row.units[which] = gradients_of(stage, which, {state.h + stage[kDyPlane][which], state.c});
+            if (kRunsAhead) row.slopes[which] = gradients_of(stage, which, {1, kNothing});
+        }
+#pragma unroll
+        for (int which = 0; kRunsAhead && which < 2; ++which) {
+            row.units[which].settle();
+            row.slopes[which].settle();
+        }
     }
 
     /// One unit's gradients for this gradient of its new state.
-    __device__ __forceinline__ Gradients gradients_of(const Values* inputs, int which, Zoneout<float> zoneout,
-                                                      State<float> gradient) const {
+    __device__ __forceinline__ Gradients gradients_of(Stage stage, int which, State<float> gradient) const {
+        const Zoneout<float> zoneout = m_inputs.zoneout(stage, which);
+        const float previous = stage[kPreviousPlane][which];
         float saved[kShape.saved];
 #pragma unroll
-        for (int plane = 0; plane < kShape.saved; ++plane) saved[plane] = inputs[plane][which];
-        const float previous = inputs[kPreviousPlane][which];
+        for (int plane = 0; plane < kShape.saved; ++plane) saved[plane] = stage[plane][which];
         Gradients result;
-        result.direct = Cell::backward(this->m_functions, saved, State<float>{previous, previous},
+        result.direct = Cell::backward(m_functions, saved, State<float>{previous, previous},
                                        {zoneout.to_new(gradient.h), gradient.c}, result.sums);
-        if (options) result.direct.h += zoneout.to_old(gradient.h);
-#pragma unroll
-        for (int gate = 0; gate < kShape.gates; ++gate) {
-            result.sums.recurrent[gate] = settled(result.sums.recurrent[gate]);
-            if (kShape.adds_sums) result.sums.input[gate] = result.sums.recurrent[gate];
-        }
+        if (Config::kOptions) result.direct.h += zoneout.to_old(gradient.h);
         return result;
     }
 
-    /// Backward is linear in the incoming gradient. So all of the cell's maths runs before the wait, on what
-    /// is known and on a dh of one, and only a multiply-add by the product is left for afterwards.
-    __device__ __forceinline__ void take(Turn turn, int stage) const {
-        States states = this->states(turn.tile);
-        const StepControl control = this->control(stage);
-        const auto send = this->sender(turn);
-        Values inputs[kDyPlane + 1];
-#pragma unroll
-        for (int plane = 0; plane <= kDyPlane; ++plane) inputs[plane] = this->staged(stage, plane);
-        Gradients known[2], slopes[2];
-#pragma unroll
-        for (int which = 0; which < 2; ++which) {
-            const Zoneout<float> zoneout = this->zoneout(stage, which);
-            known[which] =
-                gradients_of(inputs, which, zoneout,
-                             {states.unit[which].h + inputs[kDyPlane][which], states.unit[which].c});
-            slopes[which] = gradients_of(inputs, which, zoneout, {1, kNothing});
+    __device__ __forceinline__ void complete(Row& row, Stage stage, float2 product, Values* operands) const {
+        add_product(row.states, product);
+        if constexpr (kRunsAhead) {
+            row.units[0].add(row.slopes[0], product.x);
+            row.units[1].add(row.slopes[1], product.y);
+        } else {
+            differentiate(row, stage);
         }
-
-        const float2 both = product_before(turn);
-        const float products[] = {both.x, both.y};
-        const auto total = [&](int which, auto part) {
-            return fmaf(products[which], part(slopes[which]), part(known[which]));
-        };
-        const auto totals = [&](auto select, auto part) {
-            return Values::of(select(total(0, part)), select(total(1, part)));
-        };
-        Values operand[kShape.gates];
 #pragma unroll
         for (int gate = 0; gate < kShape.gates; ++gate) {
-            operand[gate] = totals([&](float value) { return control.across(value); },
-                                   [&](const Gradients& of) { return of.sums.recurrent[gate]; });
-        }
-        send(operand);
-
-#pragma unroll
-        for (int which = 0; which < 2; ++which) {
-            State<float>& state = states.unit[which];
-            state.h =
-                control.if_live(control.across(total(which, [](const Gradients& of) { return of.direct.h; })),
-                                state.h + products[which]);
-            state.c = control.if_live(
-                control.across(total(which, [](const Gradients& of) { return of.direct.c; })), state.c);
-        }
-        this->states(turn.tile) = states;
-        if (!this->is_stored(turn.tile)) return;
-        std::byte* const row = m_gradients.at(turn);
-        const auto if_live = [&](float value) { return control.if_live(value); };
-#pragma unroll
-        for (int gate = 0; gate < kShape.gates; ++gate) {
-            values_at(row, gate * m_job.plane) =
-                totals(if_live, [&](const Gradients& of) { return of.sums.input[gate]; });
-            if (kShape.adds_sums) continue;
-            values_at(row, m_job.recurrent_gradients + gate * m_job.plane) =
-                totals(if_live, [&](const Gradients& of) { return of.sums.recurrent[gate]; });
+            operands[gate] = Values::of(row.control.across(row.units[0].sums.recurrent[gate]),
+                                        row.control.across(row.units[1].sums.recurrent[gate]));
         }
     }
 
+    __device__ __forceinline__ static States passed_back(const Row& row) {
+        const auto passed = [&](int which) {
+            const State<float> direct = row.units[which].direct, carried = row.states.unit[which];
+            return State<float>{row.control.if_live(row.control.across(direct.h), carried.h),
+                                row.control.if_live(row.control.across(direct.c), carried.c)};
+        };
+        return {{passed(0), passed(1)}};
+    }
+
+    __device__ __forceinline__ void write_gradients(std::byte* gradients, const Row& row) const {
+        const auto write = [&](int column, float first, float second) {
+            pair_at<Element>(gradients, column) =
+                Values::of(row.control.if_live(first), row.control.if_live(second));
+        };
+#pragma unroll
+        for (int gate = 0; gate < kShape.gates; ++gate) {
+            write(gate * m_job.plane, row.units[0].sums.input[gate], row.units[1].sums.input[gate]);
+            if (!kShape.adds_sums)
+                write(m_job.recurrent_gradients + gate * m_job.plane, row.units[0].sums.recurrent[gate],
+                      row.units[1].sums.recurrent[gate]);
+        }
+    }
+
+    const Job& m_job;
+    const recurrent::Sweep& m_sweep;
+    Seat<kRows> m_seat;
+    CarriedStates<Element, kRows> m_states;
+    CellInputs<Config> m_inputs;
+    Links m_links;
+    typename Config::Functions m_functions;
     Track m_dy, m_gradients, m_saved;
+    bool m_has_dy;
 };
 
 }  // namespace rondo::cuda::resident

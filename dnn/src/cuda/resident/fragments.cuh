@@ -79,7 +79,10 @@ public:
 
 private:
     /// The panels that are fetched together.
-    static constexpr int kSpan = kPanels <= 8 ? kPanels : (kPanels % 8 == 0 ? 8 : (kScaled ? 4 : 6));
+    static constexpr int kSpan =
+        kPanels <= kMessagesInFlight
+            ? kPanels
+            : (kPanels % kMessagesInFlight == 0 ? kMessagesInFlight : (kScaled ? 4 : 6));
 
     __device__ static int index_of(int row, int depth, int part) {
         return (depth * shape.rows + row) * kParts + part;
@@ -99,7 +102,8 @@ private:
 
     __device__ __forceinline__ static float largest_weight(auto read_mine) {
         float largest = 0;
-#pragma unroll 4
+#pragma unroll 8
+
         for (int index = 0; index < shape.rows * kPanels; ++index)
             largest = largest_of(largest_of(largest, read_mine(index, 0)), read_mine(index, 1));
         return __uint_as_float(__reduce_max_sync(kWholeWarp, __float_as_uint(largest)));

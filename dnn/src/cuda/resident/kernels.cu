@@ -48,14 +48,18 @@ __device__ __forceinline__ void run_product_warp(const Job& job, std::index_sequ
     if (threadIdx.x < job.team.product_threads()) (run_if_chosen<format, route, index>(job) || ...);
 }
 
-template <Format format, Route route, class Cell, bool options>
-using Cells = std::conditional_t<route.backward(), BackwardCells<format, route, Cell, options>,
-                                 ForwardCells<format, route, Cell, options>>;
+template <class Config>
+using Cells = std::conditional_t<Config::kRoute.backward(), BackwardCells<Config>, ForwardCells<Config>>;
+
+template <Format format, Route route, class Cell, int rows>
+__device__ __forceinline__ void run_rows(const Job& job) {
+    job.has_options ? Cells<CellConfig<format, route, Cell, rows, true>>(job).run()
+                    : Cells<CellConfig<format, route, Cell, rows, false>>(job).run();
+}
 
 template <Format format, Route route, class Cell>
 __device__ __forceinline__ void run_cell(const Job& job) {
-    job.has_options ? Cells<format, route, Cell, true>(job).run()
-                    : Cells<format, route, Cell, false>(job).run();
+    job.team.thread_rows == 1 ? run_rows<format, route, Cell, 1>(job) : run_rows<format, route, Cell, 2>(job);
 }
 
 template <Format format, Route route>

@@ -1,37 +1,11 @@
 #pragma once
 
+#include "cuda/resident/block_weights.cuh"
 #include "cuda/resident/fragments.cuh"
 #include "cuda/resident/mailbox.cuh"
 #include "cuda/resident/signals.cuh"
 
 namespace rondo::cuda::resident {
-
-/// 16 bytes along the depth of the block's weight matrix; zeros outside it. Backward is given the transpose.
-///
-///   flow       rows                        depth
-///   forward    (pair of units, gate, 2)    all of h
-///   gather     the block's units of h      (gate, all units)
-///   scatter    all of h                    (gate, the block's units)
-template <class Element, Flow flow>
-__device__ __forceinline__ uint4 read_weights(const Job& job, int row, int depth) {
-    const Team& team = job.team;
-    const int first_unit = block_rank() * team.units;
-    const int quotient = team.per_gate.divide(flow == Flow::FORWARD ? row / 2 : depth);
-    int gate = quotient, line = row, column = depth;
-    if constexpr (flow == Flow::FORWARD) {
-        gate = row / 2 - quotient * job.gates;
-        line = 2 * quotient < team.units ? first_unit + 2 * quotient + row % 2 : job.plane;
-    } else if constexpr (flow == Flow::BACKWARD_GATHER) {
-        line = row < team.units ? first_unit + row : job.plane;
-        column = depth - gate * team.blocks * team.units;
-    } else {
-        column = first_unit + depth - gate * team.units;
-    }
-    if (gate >= job.gates || line >= job.plane || column >= job.plane) return {};
-    const auto* const weights =
-        reinterpret_cast<const Element*>(sweep_of(job).weights[recurrent::kRecurrentWeight].data);
-    return __ldg(reinterpret_cast<const uint4*>(weights + ((gate * job.plane + line) * job.plane + column)));
-}
 
 template <Format format, Route route, WarpShape shape, int architecture>
 class ProductWarp {
@@ -49,8 +23,8 @@ public:
           m_operand(m_depth_warp * Weights::kPanels * kPanelBytes + threadIdx.x % kWarpSize * kMessageBytes),
           m_weights(
               [&](int row, int depth) {
-                  return read_weights<Element, route.flow>(job, m_first_row + row,
-                                                           m_depth_warp * Weights::kDepth + depth);
+                  return BlockWeights<Element, route.flow>{job}.read(m_first_row + row,
+                                                                     m_depth_warp * Weights::kDepth + depth);
               },
               shared_address(m_team.weights_offset)) {}
 
@@ -120,14 +94,14 @@ private:
         for (int fragment = 0; fragment < shape.rows; ++fragment) {
             const int pair = route.backward() ? pair_of(fragment) : m_team.per_gate.divide(pair_of(fragment));
             const int value = m_depth_warp * planes + pair_of(fragment) - pair * planes;
-            const int offset = fragment_quarter() * m_team.row_pair_pitch + 2 * pair * m_team.thread_pitch +
+            const int offset = fragment_quarter() * m_team.row_pair_pitch + pair * m_team.pair_pitch +
                                value * sizeof(float2);
             places[fragment] = settled(
                 has_rows() && 2 * pair < m_team.units ? shared_address(m_team.partials_offset + offset) : 0);
         }
         for_each_turn([&](Turn turn) {
             const int first_row = settled(turn.partials<route>(m_team));
-            const int second_row = settled(first_row + m_team.thread_pitch);
+            const int second_row = settled(first_row + m_team.row_pitch);
             const auto signal = partials_signal<route>(m_team, turn);
             multiply(turn, [&](int, const Sums* sums) {
 #pragma unroll
@@ -149,8 +123,9 @@ private:
             const int owner = m_team.per_block_pairs.divide(pair_of(fragment));
             const int message = (fragment_quarter() - owner) * (m_team.units / 2) + pair_of(fragment);
             owners[fragment] = settled(has_rows() && owner < m_team.blocks ? owner : -1);
-            places[fragment] = settled(
-                shared_address(m_team.partials_offset + source * kSourceBytes + message * kMessageBytes));
+            places[fragment] =
+                settled(shared_address(m_team.partials_offset + source * source_bytes(m_team.thread_rows) +
+                                       message * kMessageBytes));
         }
         for_each_turn([&](Turn turn) {
             const int copy = settled(turn.partials<route>(m_team));
@@ -190,7 +165,6 @@ private:
 
     /// Each thread adds every `sources`-th sender's message for one pair of the block's units and rows.
     __device__ __forceinline__ void sum_mailbox(Turn turn, int pairs) const {
-        constexpr int kInFlight = 8;
         const int block_pairs = m_team.units / 2;
         const int line = m_team.per_block_pairs.divide(threadIdx.x);
         const int pair = threadIdx.x - line * block_pairs;
@@ -201,8 +175,8 @@ private:
         const int mine = line < stride ? ceil_div(lines - line, stride) : 0;
         float4 sum{};
 #pragma unroll 1
-        for (int first = 0; first * stride < lines; first += kInFlight) {
-            uint4 messages[kInFlight];
+        for (int first = 0; first * stride < lines; first += kMessagesInFlight) {
+            uint4 messages[kMessagesInFlight];
             mailbox.collect(messages, first * stride * pairs * kMessageBytes, stride * pairs * kMessageBytes,
                             mine - first);
 #pragma unroll
@@ -215,7 +189,8 @@ private:
         const int message = (line - source * m_team.row_pairs()) * block_pairs + pair;
         if (line < stride)
             shared_at<float4>(shared_address(m_team.partials_offset + turn.partials<route>(m_team) +
-                                             source * kSourceBytes + message * kMessageBytes)) = sum;
+                                             source * source_bytes(m_team.thread_rows) +
+                                             message * kMessageBytes)) = sum;
         partials_signal<route>(m_team, turn).give();
     }
 

@@ -30,6 +30,8 @@ constexpr int kFragmentBytes = 2 * kFragmentSize * kFragmentSize;
 /// Turns of a cell thread whose inputs are in flight.
 constexpr int kPrefetchDepth = 4;
 constexpr int kMessageBytes = 16;
+/// What a thread polls for at once.
+constexpr int kMessagesInFlight = 8;
 /// Shared memory starts with the cluster's barriers.
 constexpr int kBarrierBytes = 128;
 
@@ -42,7 +44,9 @@ RONDO_INLINE constexpr int operand_offset(int row, int depth_bytes) {
 }
 
 /// Scattered partial sums lie source by source. A message holds two units of two rows.
-constexpr int kSourceBytes = kCellThreads * 2 * sizeof(float);
+RONDO_INLINE constexpr int source_bytes(int thread_rows) {
+    return kCellThreads * thread_rows * 2 * sizeof(float);
+}
 RONDO_INLINE constexpr int most_sources(Route route) { return route.scatters() ? 16 : 8; }
 
 /// Division in one multiplication. Exact while dividend · divisor is below 2^31.
@@ -64,8 +68,9 @@ struct Team {
     /// How the product warps cover the block's weights.
     WarpShape shape;
     int row_warps, depth_warps;
-    /// A cell thread takes two units of one row. Groups of them share out the tiles.
-    int groups, group_threads;
+    /// A cell thread takes two units of one row, or of two for throughput. Groups of them share out the
+    /// tiles.
+    int thread_rows, groups, group_threads;
     /// The partial sums of each value that a cell thread adds. Zeros pad them to a power of two.
     int sources;
     /// The operand's depth that cell threads write; zeros follow.
@@ -73,8 +78,8 @@ struct Team {
 
     /// Shared memory. Each tile has two operands, used in turn, its partial sums, and its states.
     int tile_bytes, operand_bytes, partials_offset, partials_bytes, states_offset;
-    /// Gathered partial sums lie cell thread by cell thread, with these pitches.
-    int thread_pitch, row_pair_pitch;
+    /// Gathered partial sums lie together for each pair of units and row, with these pitches.
+    int pair_pitch, row_pitch, row_pair_pitch;
     int prefetch_offset, weights_offset, shared_bytes;
 
     /// What a block receives per tile and step, and one such step's room in L2.

@@ -1,24 +1,105 @@
+// A model of one step, in microseconds. Its constants are a least-squares fit to about 8000 teams timed on an
+// H200; on those problems the team that it picks is on average within 3 per cent of the fastest.
 #include "cuda/resident/team_cost.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 namespace rondo::cuda::resident {
+namespace {
 
-TeamCost team_cost(const Team& team, const Demand& demand, CellShape cell, int teams_at_once) {
-    const WarpShape shape = team.shape;
-    const bool scaled = element_bytes(demand.format) == 4;
-    const int per_scheduler = ceil_div(team.row_warps * team.depth_warps, 4);
-    const double mma = shape.rows * shape.depth * (demand.format == Format::FLOAT32 ? 3 : 1);
-    const double product =
-        120 + per_scheduler * (mma * 6.5 + (scaled ? shape.depth * 15 : 0)) + (scaled ? 80 : 0);
-    const double cells = 300 + 6 * team.sources * (demand.backward ? 1 : cell.gates) + (scaled ? 100 : 0);
-    const Exchange exchange = team.route.exchange;
-    const double traffic = exchange == Exchange::LOCAL ? 0 : team.incoming_bytes / 20.0;
-    const double hop = exchange == Exchange::LOCAL ? 30 : (exchange == Exchange::CLUSTER ? 250 : 1400);
-    const double busy = exchange == Exchange::MAILBOX ? product + 600 + traffic : std::max(product, traffic);
-    const double step = std::max({product + cells + hop + traffic, team.tiles * busy,
-                                  ceil_div(team.tiles, team.groups) * (cells + 300)});
-    return {5.0 + 0.0 * teams_at_once, step / 1750};
+class Model {
+public:
+    Model(const Chip& chip, const Demand& demand, CellShape cell, const Team& team, int teams_at_once)
+        : m_team(team),
+          m_demand(demand),
+          m_gates(cell.gates),
+          m_scaled(element_bytes(demand.format) == 4),
+          m_warps_per_scheduler(ceil_div(team.row_warps * team.depth_warps, 4)),
+          m_overflow(team.shape.fragments(demand.format) -
+                     register_fragments(team.shape.fragments(demand.format), team.route, chip.architecture)),
+          m_turns(ceil_div(team.tiles, team.groups)),
+          m_chip_share(1.0 * team.blocks * teams_at_once * demand.lanes / chip.multiprocessors) {}
+
+    /// The slowest of one tile's way round, the product warps' work and the cell warps' work.
+    double step() const {
+        constexpr double kHandover = 0.019, kClusterHop = 0.15, kMailboxHop = 0.19;
+        constexpr double kProductTurn = 0.17, kCellTurn = 0.12, kTrafficPerGate = 0.044;
+        // mma.sync takes issue slots from the cell warps on its scheduler.
+        constexpr double kContention = 1.1;
+        const double product = product_time(), cell = cell_time(), travel = travel_time();
+        const double hop = m_team.route.polls() ? kMailboxHop : (m_team.route.clustered() ? kClusterHop : 0);
+        const double latency = kHandover + product + cell + travel + hop;
+        const double products =
+            m_team.tiles *
+            (kProductTurn + (m_team.route.polls() ? product + travel : std::max(product, travel)));
+        const double cells = m_turns * (cell + kCellTurn + m_team.thread_rows * m_gates * kTrafficPerGate +
+                                        kContention * product * (m_team.tiles - 1) / m_team.tiles);
+        // Limits that are close to each other also get in each other's way.
+        const auto sixth_power = [](double value) { return value * value * value * value * value * value; };
+        return std::cbrt(std::sqrt(sixth_power(latency) + sixth_power(products) + sixth_power(cells)));
+    }
+
+    double start() const {
+        constexpr double kLaunch = 2.0, kCooperativeLaunch = 5.5, kLoad = 0.069, kScaledLoad = 0.21,
+                         kStates = 2.6;
+        const int fragments = m_warps_per_scheduler * m_team.shape.rows * m_team.shape.depth;
+        return kLaunch + (m_team.route.polls() ? kCooperativeLaunch : 0) +
+               fragments * (kLoad + (m_scaled ? kScaledLoad : 0)) + kStates * m_turns * m_team.thread_rows;
+    }
+
+private:
+    double product_time() const {
+        constexpr double kMma = 0.0045, kConversion = 0.018, kSharedFragment = 0.0072, kDelivery = 0.0021;
+        const WarpShape shape = m_team.shape;
+        const int products = shape.rows * shape.depth * (m_demand.format == Format::FLOAT32 ? 3 : 1);
+        return m_warps_per_scheduler * (kMma * products + (m_scaled ? kConversion * shape.depth : 0) +
+                                        kSharedFragment * m_overflow + kDelivery * shape.rows);
+    }
+
+    double cell_time() const {
+        constexpr double kGate = 0.037, kAccurateGate = 0.025, kPartialSum = 0.0035, kSend = 0.008;
+        const int partial_sums = std::bit_ceil<unsigned>(m_team.sources) * (m_demand.backward ? 1 : m_gates);
+        return m_team.thread_rows *
+               (m_gates * (kGate + (m_demand.format == Format::FLOAT32 ? kAccurateGate : 0)) +
+                kPartialSum * partial_sums + kSend * sends());
+    }
+
+    int sends() const {
+        if (m_team.route.scatters() || m_team.route.exchange == Exchange::LOCAL) return 0;
+        return m_team.route.clustered() ? ceil_div(m_team.blocks, m_scaled ? 2 : 4)
+                                        : (m_demand.backward ? m_gates : 1);
+    }
+
+    double travel_time() const {
+        constexpr double kClusterKilobyte = 0.031, kReadKilobyte = 0.0023, kScatteredKilobyte = 0.034,
+                         kPoll = 0.3, kPanel = 0.0015;
+        const double kilobytes = m_team.incoming_bytes / 1024.0;
+        if (!m_team.route.polls()) return m_team.route.clustered() ? kClusterKilobyte * kilobytes : 0;
+        const double reading = kReadKilobyte * m_team.row_warps * kilobytes;
+        if (m_team.route.scatters()) {
+            return reading + kScatteredKilobyte * m_chip_share * kilobytes +
+                   kPoll * ceil_div(m_team.blocks * m_team.depth_warps, m_team.sources * kMessagesInFlight);
+        }
+        const int panels = m_team.shape.depth / (m_scaled ? 1 : 2);
+        return reading + kPoll * ceil_div(panels, kMessagesInFlight) + kPanel * panels;
+    }
+
+    const Team& m_team;
+    const Demand& m_demand;
+    int m_gates;
+    bool m_scaled;
+    int m_warps_per_scheduler, m_overflow, m_turns;
+    double m_chip_share;
+};
+
+}  // namespace
+
+TeamCost team_cost(const Chip& chip, const Demand& demand, CellShape cell, const Team& team,
+                   int teams_at_once) {
+    const Model model(chip, demand, cell, team, teams_at_once);
+    return {model.start(), model.step()};
 }
 
 }  // namespace rondo::cuda::resident

@@ -9,6 +9,7 @@ struct TeamCost {
     double start, step;
 };
 
-TeamCost team_cost(const Team& team, const Demand& demand, CellShape cell, int teams_at_once);
+TeamCost team_cost(const Chip& chip, const Demand& demand, CellShape cell, const Team& team,
+                   int teams_at_once);
 
 }  // namespace rondo::cuda::resident

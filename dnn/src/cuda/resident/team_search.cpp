@@ -53,18 +53,21 @@ private:
             team.shape = shape;
             team.row_warps = ceil_div(rows, shape.rows * kFragmentSize);
             team.depth_warps = ceil_div(team.depth, shape.depth * kFragmentSize);
-            if (team.product_threads() <= kProductThreads) try_tiles(team, teams_at_once);
+            if (team.product_threads() > kProductThreads) continue;
+            for (team.thread_rows = 1; team.thread_rows <= 2; ++team.thread_rows)
+                try_tiles(team, teams_at_once);
         }
     }
 
     void try_tiles(Team team, int teams_at_once) {
-        const int most_tile_rows = std::min(kMostTileRows, kCellThreads / team.units * 2);
+        const int most_tile_rows = std::min(kMostTileRows, kCellThreads * team.thread_rows / team.units * 2);
         for (team.tiles = 1; team.tiles <= kMostTiles; ++team.tiles) {
             // As few rounds of teams as hold the batch, and then as few rows as fill them.
             const int64_t tiles_at_once = int64_t{teams_at_once} * team.tiles;
             const int64_t rounds = ceil_div<int64_t>(m_demand.batch, tiles_at_once * most_tile_rows);
             team.tile_rows = static_cast<int>(ceil_div<int64_t>(m_demand.batch, tiles_at_once * rounds));
-            team.group_threads = round_up(team.units * team.row_pairs(), kWarpSize);
+            if (team.tile_rows < team.thread_rows) break;
+            team.group_threads = round_up(team.units * team.row_pairs() / team.thread_rows, kWarpSize);
             team.groups = std::min(team.tiles, kCellThreads / team.group_threads);
             size_traffic(team);
             lay_out(team);
@@ -98,22 +101,24 @@ private:
         const int element = element_bytes(m_demand.format);
         const int padded_sources = static_cast<int>(std::bit_ceil<unsigned>(team.sources));
         const int thread_values = padded_sources * (m_demand.backward ? 1 : m_cell.gates);
-        team.thread_pitch = (ceil_div(thread_values, 2) | 1) * kMessageBytes;
-        team.row_pair_pitch = team.units * team.thread_pitch + 32;
+        const int pitch = (ceil_div(thread_values, 2) | 1) * kMessageBytes;
+        team.pair_pitch = team.thread_rows == 1 ? 2 * pitch : pitch;
+        team.row_pitch = team.thread_rows == 1 ? pitch : team.units / 2 * pitch;
+        team.row_pair_pitch = team.units * pitch + 32;
         const int depth_bytes = team.depth_warps * team.shape.depth * kFragmentSize * element;
         team.operand_bytes = route.polls() && !route.scatters() ? 0 : depth_bytes * kMostTileRows;
-        team.partials_bytes = route.scatters() ? padded_sources * kSourceBytes
+        team.partials_bytes = route.scatters() ? padded_sources * source_bytes(team.thread_rows)
                                                : round_up(team.row_pairs() * team.row_pair_pitch, 128);
 
         team.partials_offset = kBarrierBytes + 2 * team.operand_bytes;
         team.states_offset =
             team.partials_offset + team.partials_bytes * (route.scatters() && route.clustered() ? 2 : 1);
         team.tile_bytes = team.states_offset - kBarrierBytes +
-                          team.group_threads * 2 * static_cast<int>(sizeof(State<float>));
+                          team.group_threads * team.thread_rows * 2 * static_cast<int>(sizeof(State<float>));
         team.prefetch_offset = kBarrierBytes + team.tiles * team.tile_bytes;
-        team.weights_offset = team.prefetch_offset + team.groups * team.group_threads * kPrefetchDepth *
-                                                         prefetched_planes(m_cell, m_demand.backward) * 2 *
-                                                         element;
+        team.weights_offset =
+            team.prefetch_offset + team.groups * team.group_threads * team.thread_rows * kPrefetchDepth *
+                                       prefetched_planes(m_cell, m_demand.backward) * 2 * element;
         const int fragments = team.shape.fragments(m_demand.format);
         const int overflow = fragments - register_fragments(fragments, route, m_chip.architecture);
         team.shared_bytes = team.weights_offset + overflow * kFragmentBytes * (kProductThreads / kWarpSize);
@@ -123,7 +128,7 @@ private:
         const int teams = static_cast<int>(ceil_div<int64_t>(m_demand.batch, team.rows()));
         const int rounds = ceil_div(teams, teams_at_once);
         teams_at_once = std::min(teams, teams_at_once);
-        const TeamCost cost = team_cost(team, m_demand, m_cell, teams_at_once);
+        const TeamCost cost = team_cost(m_chip, m_demand, m_cell, team, teams_at_once);
         m_plans.push_back({team, teams, teams_at_once, rounds * cost.start, rounds * cost.step});
     }
 
