@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 #include <string_view>
 
 #ifdef RONDO_WITH_CUDA
@@ -23,7 +24,9 @@ Buffer::Buffer(const Handle& handle, size_t bytes)
         return;
     }
 #endif
-    m_data.reset(new std::byte[bytes], std::default_delete<std::byte[]>());
+    constexpr std::align_val_t kCacheLine{64};  // as the allocators of PyTorch and ONNX Runtime give
+    m_data.reset(static_cast<std::byte*>(::operator new(bytes, kCacheLine)),
+                 [](std::byte* memory) { ::operator delete(memory, kCacheLine); });
     std::fill_n(data(), bytes, kPoison);
 }
 
@@ -60,7 +63,7 @@ std::unique_ptr<Handle> make_best_handle() {
     if (int devices = 0; cudaGetDeviceCount(&devices) == cudaSuccess && devices > 0)
         return Handle::make_cuda();
 #endif
-    return Handle::make_naive();
+    return Handle::make_cpu();
 }
 
 }  // namespace rondo::harness

@@ -36,7 +36,7 @@ private:
     bool m_on_device = false;
 };
 
-/// The CUDA backend where there is a GPU, and otherwise the reference.
+/// The CUDA backend where there is a GPU, and otherwise the CPU backend.
 std::unique_ptr<Handle> make_best_handle();
 
 }  // namespace rondo::harness

@@ -11,6 +11,12 @@ std::unique_ptr<Handle> Handle::make_naive() {
     return std::unique_ptr<Handle>(new Handle(make_naive_backend()));
 }
 
+std::unique_ptr<Handle> Handle::make_cpu(const CpuOptions& options) {
+    return std::unique_ptr<Handle>(new Handle(make_cpu_backend(options)));
+}
+
+std::vector<std::string> Handle::cpu_instruction_sets() { return supported_instruction_sets(); }
+
 std::unique_ptr<Handle> Handle::make_cuda([[maybe_unused]] CUstream_st* stream) {
 #ifdef RONDO_WITH_CUDA
     return std::unique_ptr<Handle>(new Handle(make_cuda_backend(stream)));

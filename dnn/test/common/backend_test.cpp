@@ -3,10 +3,24 @@
 #include <cstdlib>
 
 namespace rondo::test {
+namespace {
+
+/// "cpu" has the best instruction set, and "cpu_avx2" the one that it names.
+std::unique_ptr<Handle> make_cpu(const std::string& backend) {
+    const size_t mark = backend.find('_');
+    return Handle::make_cpu(
+        {.threads = 2, .instruction_set = mark == std::string::npos ? "" : backend.substr(mark + 1)});
+}
+
+}  // namespace
 
 void HandleTest::open(const std::string& backend) {
+    if (backend != "cuda") {
+        m_handle = backend == "naive" ? Handle::make_naive() : make_cpu(backend);
+        return;
+    }
     try {
-        m_handle = backend == "cuda" ? Handle::make_cuda() : Handle::make_naive();
+        m_handle = Handle::make_cuda();
     } catch (const Error& error) {
         const char* const required = std::getenv("RONDO_REQUIRE_GPU");
         if (required != nullptr && std::string(required) == "1") FAIL() << error.what();

@@ -25,6 +25,10 @@ class Naive : public HandleTest {
     void SetUp() override { open("naive"); }
 };
 
+class Cpu : public HandleTest {
+    void SetUp() override { open("cpu"); }
+};
+
 class Cuda : public HandleTest {
     void SetUp() override { open("cuda"); }
 };

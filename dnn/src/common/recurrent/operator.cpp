@@ -1,3 +1,4 @@
+#include "common/recurrent/call_signature.h"
 #include "common/recurrent/describe.h"
 #include "common/recurrent/layouts.h"
 #include "common/recurrent/prepared_weights.h"
@@ -28,19 +29,26 @@ Call call_about(const AnyParam& param, const TensorLayout& x) {
 
 }  // namespace
 
-/// Keeps the latest plan, since a runtime repeats one problem many times.
+/// Keeps the latest problem and its plan, since a runtime repeats one call many times.
 class OperatorCore::Planner {
 public:
-    const RecurrentProposal& plan(Backend& backend, const Problem& problem, const ExecutionPolicy& policy) {
-        if (!m_chosen.plan || problem != m_problem || policy != m_policy) {
+    const RecurrentProposal& plan(Backend& backend, const Call& call, const ExecutionPolicy& policy) {
+        m_given.assign(call);
+        if (m_chosen.plan && m_given == m_planned && policy == m_policy) return m_chosen;
+        with_problem(backend, call, [&](const Problem& problem, DType) {
+            if (m_chosen.plan && problem == m_problem && policy == m_policy) return;
             backend.on_device([&] { m_chosen = backend.tables.recurrent.choose(problem, policy); });
             m_problem = problem;
             m_policy = policy;
-        }
+        });
+        m_planned = m_given;
         return m_chosen;
     }
 
+    const Problem& problem() const { return m_problem; }
+
 private:
+    CallSignature m_given, m_planned;
     Problem m_problem;
     ExecutionPolicy m_policy;
     RecurrentProposal m_chosen;
@@ -56,9 +64,7 @@ TensorLayout OperatorCore::deduce(const Call& call, Role output) const {
 }
 
 size_t OperatorCore::workspace_size(const Call& call) {
-    return with_problem(backend(), call, [&](const Problem& problem, DType) {
-        return m_planner->plan(backend(), problem, execution_policy()).workspace_in_bytes();
-    });
+    return m_planner->plan(backend(), call, execution_policy()).workspace_in_bytes();
 }
 
 std::vector<AlgorithmInfo> OperatorCore::algorithms(const Call& call) const {
@@ -71,17 +77,18 @@ std::vector<AlgorithmInfo> OperatorCore::algorithms(const Call& call) const {
 }
 
 void OperatorCore::run(const Call& call, Workspace workspace) {
-    with_problem(backend(), call, [&](const Problem& problem, DType) {
-        const RecurrentProposal& chosen = m_planner->plan(backend(), problem, execution_policy());
-        backend().on_device([&] {
-            MemoryCheck check(backend());
-            check_memory(check, problem, call, backend());
-            check.add_workspace(workspace, chosen.workspace_in_bytes());
-            check.refuse_overlap();
-            chosen.plan->run(collect_tensors(problem, call), MemoryPlan::aligned(workspace.raw_ptr));
-        });
-        set_last_algorithm(chosen.algorithm);
-    });
+    const RecurrentProposal& chosen = m_planner->plan(backend(), call, execution_policy());
+    const auto check_and_run = [&] {
+        const Problem& problem = m_planner->problem();
+        MemoryCheck check(backend());
+        check_memory(check, problem, call, backend());
+        check.add_workspace(workspace, chosen.workspace_in_bytes());
+        check.refuse_overlap();
+        chosen.plan->run(collect_tensors(problem, call), MemoryPlan::aligned(workspace.raw_ptr));
+    };
+    // By reference, std::function allocates nothing.
+    on_behalf_of([&] { return operator_name(call); }, [&] { backend().on_device(std::cref(check_and_run)); });
+    set_last_algorithm(chosen.algorithm);
 }
 
 std::vector<LayerWeights> OperatorCore::split(const AnyParam& param, const TensorLayout& x,
@@ -100,13 +107,15 @@ std::vector<LayerWeights> OperatorCore::split(const AnyParam& param, const Tenso
 }
 
 size_t OperatorCore::prepared_size(const AnyParam& param, const TensorLayout& x) const {
-    return with_problem(backend(), call_about(param, x), &PreparedWeights::storage_bytes);
+    return with_problem(backend(), call_about(param, x), [&](const Problem& problem, DType) {
+        return PreparedWeights::storage_bytes(backend(), problem);
+    });
 }
 
 std::shared_ptr<const PreparedWeights> OperatorCore::prepare(const Call& call, Workspace storage,
                                                              GateOrder order) {
-    return with_problem(backend(), call, [&](const Problem& problem, DType storage_dtype) {
-        const size_t needed = PreparedWeights::storage_bytes(problem, storage_dtype);
+    return with_problem(backend(), call, [&](const Problem& problem, DType) {
+        const size_t needed = PreparedWeights::storage_bytes(backend(), problem);
         if (storage.size < needed) fail("storage: expected at least {} bytes, got {}", needed, storage.size);
         if (order > GateOrder::HASTE)
             fail("order: expected RONDO, ONNX or HASTE, got {}", static_cast<int>(order));

@@ -26,16 +26,27 @@ size_t lay_out(const Model& model, DType storage, auto place) {
     return plan.bytes();
 }
 
+const char* format_of(const Backend& backend) {
+    const auto* packer = dynamic_cast<const WeightPacker*>(&backend);
+    return packer != nullptr ? packer->packed_format() : backend.name();
+}
+
+size_t packed_bytes(const Backend& backend, const Model& model) {
+    const auto* packer = dynamic_cast<const WeightPacker*>(&backend);
+    return packer != nullptr ? MemoryPlan::with_slack(packer->packed_bytes(model)) : 0;
+}
+
 }  // namespace
 
-size_t PreparedWeights::storage_bytes(const Model& model, DType storage) {
-    return lay_out(model, storage, [](auto&&...) {});
+size_t PreparedWeights::storage_bytes(Backend& backend, const Model& model) {
+    return lay_out(model, backend.primitives().storage_dtype(model.dtype), [](auto&&...) {}) +
+           packed_bytes(backend, model);
 }
 
 PreparedWeights::PreparedWeights(Backend& backend, const Model& model,
                                  const std::vector<recurrent::WeightSet>& weights, GateOrder order,
                                  std::byte* storage)
-    : m_backend_name(backend.name()), m_model(model), m_storage{storage, 0}, m_sets(model.sweeps()) {
+    : m_format(format_of(backend)), m_model(model), m_storage{storage, 0}, m_sets(model.sweeps()) {
     const DType storage_dtype = backend.primitives().storage_dtype(model.dtype);
     std::vector<Transfer> transfers;
     m_storage.size =
@@ -52,10 +63,15 @@ PreparedWeights::PreparedWeights(Backend& backend, const Model& model,
             }
         });
     backend.primitives().transfer(transfers);
+    if (const size_t bytes = packed_bytes(backend, model); bytes != 0) {
+        m_packed = MemoryPlan::aligned(storage + m_storage.size);
+        m_storage.size += bytes;
+        dynamic_cast<WeightPacker&>(backend).pack(model, m_sets, m_packed);
+    }
 }
 
 bool PreparedWeights::serves(const Backend& backend, const Model& model) const {
-    return m_backend_name == backend.name() && m_model == model;
+    return std::string_view(m_format) == format_of(backend) && m_model == model;
 }
 
 }  // namespace rondo

@@ -92,6 +92,8 @@ struct Tensors {
     std::array<View, ROLE_COUNT> views;
     std::vector<WeightSet> weights;
     std::vector<WeightSet> weight_gradients;
+    /// What the backend's WeightPacker made of prepared weights.
+    std::byte* packed_weights = nullptr;
     std::byte* reserve = nullptr;
     const int32_t* lengths = nullptr;
     View resets;

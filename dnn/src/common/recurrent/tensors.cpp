@@ -141,6 +141,7 @@ Tensors collect_tensors(const Problem& problem, const Call& call) {
             tensors.views[role] = view_of(call.pointers[role], *call.layouts[role]);
     }
     tensors.weights = problem.prepared ? call.extras->prepared->sets() : weight_sets(problem, call, false);
+    if (problem.prepared) tensors.packed_weights = call.extras->prepared->packed();
     if (problem.backward) tensors.weight_gradients = weight_sets(problem, call, true);
     if (problem.has_reserve) tensors.reserve = static_cast<std::byte*>(call.pointers[RESERVE]);
     if (call.extras != nullptr) collect_extras(tensors, problem, *call.extras);

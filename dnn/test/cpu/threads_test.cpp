@@ -1,0 +1,66 @@
+// Whichever threads run the parts, and in whatever order, the bits are the same.
+#include <thread>
+
+#include "common/checker.h"
+
+namespace rondo::test {
+namespace {
+
+/// Wide enough that four threads slice its hidden units, and so meet at every step.
+Scenario sliced_scenario() {
+    Random random(1);
+    return random_scenario(param::LSTM{.hidden_size = 272}, {24, 1, 40}, dtype::Float32(), random);
+}
+
+void expect_same_bits(const Values& actual, const Values& expected) {
+    for (const auto& [role, tensor] : expected)
+        EXPECT_TRUE(actual.at(role).values == tensor.values) << int{role};
+}
+
+TEST(CpuThreads, ALentPoolMayRunTheTasksOneAfterAnother) {
+    const Scenario scenario = sliced_scenario();
+    size_t most_tasks = 0;
+    const auto last_first = [&](size_t count, CpuOptions::Task task, void* data) {
+        most_tasks = std::max(most_tasks, count);
+        while (count > 0) task(data, --count);
+    };
+    const Values lent = run(*Handle::make_cpu({.threads = 4, .parallel_for = last_first}), scenario);
+    EXPECT_EQ(most_tasks, 4U);
+    expect_close(lent, reference_results(scenario), 1e-5);
+    expect_same_bits(lent, run(*Handle::make_cpu({.threads = 4}), scenario));
+}
+
+TEST(CpuThreads, ALentPoolMayStartItsThreadsLate) {
+    const auto fresh_threads = [](size_t count, CpuOptions::Task task, void* data) {
+        std::vector<std::jthread> threads(count);
+        for (size_t index = 0; index < count; ++index) threads[index] = std::jthread(task, data, index);
+    };
+    const Scenario scenario = sliced_scenario();
+    expect_same_bits(run(*Handle::make_cpu({.threads = 4, .parallel_for = fresh_threads}), scenario),
+                     run(*Handle::make_cpu({.threads = 4}), scenario));
+}
+
+TEST(CpuThreads, ManyHandlesWithMoreThreadsThanCoresAllFinishAndAgree) {
+    const Scenario scenario = sliced_scenario();
+    const Values expected = run(*Handle::make_cpu({.threads = 8}), scenario);
+    std::vector<std::jthread> callers(8);
+    for (std::jthread& caller : callers) {
+        caller = std::jthread([&] {
+            const auto handle = Handle::make_cpu({.threads = 8});
+            PlacedScenario placed(*handle, scenario);
+            for (int repeat = 0; repeat < 3; ++repeat) expect_same_bits(placed.run_all(), expected);
+        });
+    }
+}
+
+TEST(CpuThreads, ASmallStepStaysOnTheCallersThread) {
+    Random random(1);
+    const auto unwanted = [](size_t, CpuOptions::Task, void*) { ADD_FAILURE() << "it woke the pool"; };
+    const auto handle = Handle::make_cpu({.threads = 8, .parallel_for = unwanted});
+    const Scenario scenario =
+        random_scenario(inferring(param::LSTM{.hidden_size = 64}), {1, 1, 64}, dtype::Float32(), random);
+    expect_close(run(*handle, scenario), reference_results(scenario), 1e-5);
+}
+
+}  // namespace
+}  // namespace rondo::test
