@@ -2,7 +2,11 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 # A folder of results from other implementations, which `make test` also checks if it is there.
 CASES ?= $(wildcard ../shared/cases)
+ifeq ($(shell nvidia-smi -L 2>/dev/null),)
+BENCH_ARGS ?= --device cpu --precision f32 --shapes bench/cpu/shapes.tsv
+else
 BENCH_ARGS ?= --device cuda --shapes bench/shapes.tsv
+endif
 
 SOURCES = $(shell find bench dnn examples harness params -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
@@ -15,7 +19,10 @@ demo: configure
 test: all
 	RONDO_CASES='$(abspath $(CASES))' ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
-bench: all
+bench:
+	$(if $(filter cpu --device=cpu,$(BENCH_ARGS)),scripts/install_onednn.sh '$(abspath $(BUILD))/onednn')
+	$(MAKE) configure
+	cmake --build $(BUILD) -j $(JOBS) --target rondo-bench bench/cpu/all
 	$(BUILD)/bin/rondo-bench $(BENCH_ARGS)
 
 lint: all
@@ -32,5 +39,5 @@ all: configure
 
 configure:
 	@scripts/require.sh g++ cmake ninja-build ccache libeigen3-dev libflatbuffers-dev flatbuffers-compiler \
-		libfmt-dev libgtest-dev libcli11-dev nlohmann-json3-dev
+		libfmt-dev libgtest-dev libcli11-dev nlohmann-json3-dev libhwy-dev
 	cmake -S . -B $(BUILD) -G Ninja $(CMAKE_ARGS)
