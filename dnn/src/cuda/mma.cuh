@@ -4,9 +4,24 @@
 // 16 bytes at a time. Likewise the two weight rows that a thread's results belong to count as neighbours.
 #pragma once
 
+#include "cuda/cell_plan.h"
 #include "cuda/platform.cuh"
 
 namespace rondo::cuda {
+
+template <Format format>
+using ElementOf = std::conditional_t<format == Format::FLOAT16, __half,
+                                     std::conditional_t<format == Format::BFLOAT16, __nv_bfloat16, float>>;
+
+/// Zeros unless `wanted`. It has no branch, so that many loads are in flight.
+__device__ __forceinline__ uint4 load_if(bool wanted, const void* address) {
+    uint4 bits{};
+    asm volatile(
+        "{.reg .pred wanted; setp.ne.s32 wanted, %5, 0; @wanted ld.global.v4.u32 {%0, %1, %2, %3}, [%4];}"
+        : "+r"(bits.x), "+r"(bits.y), "+r"(bits.z), "+r"(bits.w)
+        : "l"(address), "r"(int{wanted}));
+    return bits;
+}
 
 /// A thread's place in a fragment: which pair of weight rows or which batch row, and which quarter of the
 /// depth.
@@ -64,9 +79,19 @@ struct Scale {
     }
 };
 
-__device__ inline float largest_of(float largest, uint4 bits) {
+template <int count>
+__device__ __forceinline__ float largest_of(const uint4* floats) {
     const auto size = [](unsigned word) { return fabsf(__uint_as_float(word)); };
-    return fmaxf(largest, fmaxf(fmaxf(size(bits.x), size(bits.y)), fmaxf(size(bits.z), size(bits.w))));
+    const float first =
+        fmaxf(fmaxf(size(floats->x), size(floats->y)), fmaxf(size(floats->z), size(floats->w)));
+    if constexpr (count > 1) return fmaxf(first, largest_of<count - 1>(floats + 1));
+    return first;
+}
+
+/// Among the four threads that share a fragment_line().
+__device__ __forceinline__ float largest_in_line(float mine) {
+    const auto neighbour = [&](int distance) { return __shfl_xor_sync(kWholeWarp, mine, distance); };
+    return fmaxf(fmaxf(mine, neighbour(1)), fmaxf(neighbour(2), neighbour(3)));
 }
 
 /// Four scaled floats as Float16, and what that rounding left over.
@@ -97,11 +122,7 @@ template <int depth>
 class ScaledOperand {
 public:
     __device__ __forceinline__ explicit ScaledOperand(const uint4* floats) {
-        float largest = 0;
-#pragma unroll
-        for (int k = 0; k < depth; ++k) largest = fmaxf(largest, largest_of(0, floats[k]));
-        const auto neighbour = [&](int distance) { return __shfl_xor_sync(kWholeWarp, largest, distance); };
-        const Scale scale(fmaxf(fmaxf(largest, neighbour(1)), fmaxf(neighbour(2), neighbour(3))));
+        const Scale scale(largest_in_line(largest_of<depth>(floats)));
 #pragma unroll
         for (int k = 0; k < depth; ++k) m_quads[k] = {floats[k], scale.up};
 #pragma unroll

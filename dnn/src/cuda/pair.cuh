@@ -50,4 +50,9 @@ struct alignas(2 * sizeof(T)) Pair {
     }
 };
 
+template <class Element>
+__device__ Pair<Element>& pair_at(std::byte* row, int column) {
+    return *reinterpret_cast<Pair<Element>*>(row + static_cast<unsigned>(column * sizeof(Element)));
+}
+
 }  // namespace rondo::cuda

@@ -21,12 +21,15 @@ private:
             const View output =
                 output_of(task.layer).from(task.first_step, 0, task.direction * m_problem.state_size());
             Sweep& sweep = sweeps.emplace_back(begin_sweep(task));
-            sweep.inputs = in_run_order(gates, task);
+            const View input = input_matrix(task);
+            const bool projects = m_stack.sweeper->needs().projects_inputs;
+            sweep.inputs = in_run_order(projects ? input : gates, task);
             sweep.outputs = in_run_order(output, task);
+            if (projects) continue;
             projections.push_back({.m = task.steps * m_problem.batch,
                                    .n = m_problem.gates_width(),
                                    .k = padded(m_problem.layer_input_size(task.layer)),
-                                   .a = input_matrix(task),
+                                   .a = input,
                                    .b = sweep.weights[kInputWeight],
                                    .c = gates,
                                    .transpose_b = true});

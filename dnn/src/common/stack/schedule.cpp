@@ -23,12 +23,13 @@ Schedule Schedule::within_budget(const Problem& problem, DType storage, int laye
     return {layers_at_once, ceil_div(problem.steps, ceil_div(problem.steps, most_steps))};
 }
 
-double Schedule::cost(const Problem& problem, double run_cost, double step_cost) const {
+double Schedule::cost(const Problem& problem, double run_cost, double step_cost,
+                      bool has_bulk_products) const {
     const int64_t groups = ceil_div(problem.layers, layers_at_once);
     const int64_t lagging_waves = problem.layers - groups;
     const auto waves = static_cast<double>(groups * chunks(problem) + lagging_waves);
     const auto steps = static_cast<double>(groups * problem.steps + lagging_waves * chunk_steps);
-    const auto tasks = static_cast<double>(problem.sweeps() * chunks(problem));
+    const auto tasks = static_cast<double>(has_bulk_products ? problem.sweeps() * chunks(problem) : 0);
     return waves * run_cost + steps * step_cost +
            tasks * (problem.backward ? kBackwardTaskCost : kForwardTaskCost);
 }

@@ -36,7 +36,8 @@ struct Schedule {
     int lanes(const Problem& problem) const { return layers_at_once * problem.directions; }
     int64_t chunks(const Problem& problem) const { return ceil_div(problem.steps, chunk_steps); }
     /// Microseconds, leaving out the arithmetic of the bulk products, which no algorithm changes.
-    double cost(const Problem& problem, double run_cost, double step_cost) const;
+    double cost(const Problem& problem, double run_cost, double step_cost,
+                bool has_bulk_products = true) const;
 
     void for_each_wave(const Problem& problem, auto run) const {
         std::vector<Task> tasks;

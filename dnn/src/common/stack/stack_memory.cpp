@@ -45,13 +45,12 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
     MemoryPlan plan;
     for (LaneMemory& lane : lanes) {
         for (int kind = 0; kind < kWeightKinds && !problem.prepared; ++kind) {
-            const bool reshaped =
-                kind == kRecurrentWeight && needs.recurrent_form != Sweeper::RecurrentForm::ANY;
+            const bool reshaped = needs.form_of(kind) != Sweeper::RecurrentForm::ANY;
             lane.padded_weights[kind] =
                 plan.book(copy_elements(problem, kind, converts || reshaped), storage);
         }
         lane.staged_input = plan.book(rows * input_width, storage);
-        lane.gates = plan.book(rows * gates_width, storage);
+        if (!needs.projects_inputs) lane.gates = plan.book(rows * gates_width, storage);
         if (problem.backward) lane.staged_dy = plan.book(rows * state_width, storage);
         if (problem.has_lengths || problem.has_resets) lane.controls = plan.book(rows, dtype::Int32());
         if (problem.masks_zoneout) lane.zoneout_mask = plan.book(rows * state_width, storage);
@@ -73,7 +72,8 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
         region = plan.book(problem.steps * problem.batch * between_width, storage);
     sweeper = plan.book(needs.scratch_bytes);
     const int64_t result_rows = problem.wants_dw ? std::max(input_width, state_width) : problem.batch;
-    matmul = plan.book(primitives.matmul_workspace_bytes(result_rows * problem.gates_width()));
+    if (!needs.projects_inputs)
+        matmul = plan.book(primitives.matmul_workspace_bytes(result_rows * problem.gates_width()));
     bytes = plan.bytes();
 }
 

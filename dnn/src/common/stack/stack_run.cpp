@@ -50,7 +50,7 @@ View StackRun::padded_weight(const Task& task, int kind) {
     const View in_place = shape.padded_view(given, m_storage);
     if (m_problem.prepared) return in_place;
 
-    const Form form = kind == kRecurrentWeight ? m_stack.sweeper->needs().recurrent_form : Form::ANY;
+    const Form form = m_stack.sweeper->needs().form_of(kind);
     const bool aligned = reinterpret_cast<uintptr_t>(given) % 16 == 0;
     const bool has_form = form == Form::ANY || (form == Form::ALIGNED && aligned);
     if (has_form && shape.is_padded() && m_storage == m_problem.dtype) return in_place;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <tuple>
 
 #include "common/recurrent/problem.h"
 
@@ -30,6 +31,17 @@ struct Sweep {
     View saved;
 
     RONDO_INLINE bool has_zoneout() const { return zoneout_mask || zoneout_update != 1; }
+
+    /// One step as a sweep of its own, for algorithms that keep the states in `h` and `c` between steps.
+    Sweep at_step(int32_t index, const View& h, const View& c) const {
+        Sweep step = *this;
+        step.steps = 1;
+        for (View* view : {&step.controls, &step.zoneout_mask, &step.inputs, &step.outputs, &step.saved})
+            *view = view->from(index);
+        if (index > 0) std::tie(step.h_in, step.c_in) = std::tie(h, c);
+        if (index + 1 < steps) std::tie(step.h_out, step.c_out) = std::tie(h, c);
+        return step;
+    }
 };
 
 class Sweeper {
@@ -48,6 +60,13 @@ public:
         /// Microseconds for one run() and for each step of its longest sweep.
         double run_cost = 0;
         double step_cost = 0;
+        /// Forward is given the layer's padded input and an aligned weight_ih, in place of their product.
+        bool projects_inputs = false;
+
+        RecurrentForm form_of(int kind) const {
+            if (kind == kRecurrentWeight) return recurrent_form;
+            return kind == kInputWeight && projects_inputs ? RecurrentForm::ALIGNED : RecurrentForm::ANY;
+        }
     };
 
     virtual ~Sweeper() = default;

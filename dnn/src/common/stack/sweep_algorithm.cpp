@@ -15,7 +15,8 @@ public:
 
     double cost() const override {
         const Sweeper::Needs needs = m_stack.sweeper->needs();
-        return m_stack.schedule.cost(m_stack.problem, needs.run_cost, needs.step_cost);
+        return m_stack.schedule.cost(m_stack.problem, needs.run_cost, needs.step_cost,
+                                     !needs.projects_inputs);
     }
 
     void run(const Tensors& tensors, std::byte* workspace) const override {

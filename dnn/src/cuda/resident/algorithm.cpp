@@ -11,23 +11,12 @@ namespace rondo::cuda {
 namespace resident {
 namespace {
 
-using recurrent::CellKind;
 using recurrent::Problem;
 using recurrent::Schedule;
 using recurrent::Sweep;
 
 const void* kernel_of(Format format, Route route) {
-    switch (format) {
-        case Format::FLOAT16: return kernel_address<Format::FLOAT16>(route);
-        case Format::BFLOAT16: return kernel_address<Format::BFLOAT16>(route);
-        case Format::TF32: return kernel_address<Format::TF32>(route);
-        default: return kernel_address<Format::FLOAT32>(route);
-    }
-}
-
-Format format_of(const Problem& problem) {
-    if (problem.dtype == dtype::Float32()) return problem.tf32 ? Format::TF32 : Format::FLOAT32;
-    return problem.dtype == dtype::Float16() ? Format::FLOAT16 : Format::BFLOAT16;
+    return with_format(format, [&]<Format chosen>() { return kernel_address<chosen>(route); });
 }
 
 /// Also gives every kernel its permissions, so that no exec has to.
@@ -59,37 +48,26 @@ public:
     ResidentSweeper(const Context& context, const Problem& problem, const TeamPlan& plan, int lanes)
         : m_context(context),
           m_plan(plan),
-          m_backward(problem.backward),
+          m_problem(problem),
           m_kernel(kernel_of(format_of(problem), plan.team.route)) {
-        const recurrent::SavedRow saved(problem);
-        m_job.team = plan.team;
-        m_job.cell = problem.cell;
-        m_job.gates = problem.shape().gates;
-        m_job.hidden_size = static_cast<int>(problem.hidden_size);
-        m_job.plane = static_cast<int>(padded(problem.hidden_size));
-        m_job.batch = static_cast<int>(problem.batch);
-        m_job.saved_previous_c = static_cast<int>(saved.previous_c);
-        m_job.saved_previous_h = static_cast<int>(saved.previous_h);
-        m_job.recurrent_gradients =
-            static_cast<int>(recurrent::GradientRow(problem).column[recurrent::kRecurrentWeight]);
         if (uses_mailbox())
             m_mailbox_bytes = size_t{1} * plan.team.mailbox_bytes() * plan.teams_at_once * lanes;
     }
 
     Needs needs() const override {
-        return {m_mailbox_bytes, m_backward ? RecurrentForm::TRANSPOSED : RecurrentForm::ALIGNED,
+        return {m_mailbox_bytes, m_problem.backward ? RecurrentForm::TRANSPOSED : RecurrentForm::ALIGNED,
                 m_plan.run_cost, m_plan.step_cost};
     }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch,
              Workspace /*matmul_workspace*/) const override {
         constexpr int kMostGridDepth = 65535;
-        Job job = m_job;
-        job.mailbox = scratch;
-        job.has_options = sweeps.front().has_zoneout() || sweeps.front().controls;
-        job.paired_outputs = job.hidden_size % 2 == 0 && std::ranges::all_of(sweeps, [](const Sweep& sweep) {
-                                 return !sweep.outputs || sweep.outputs.rows_aligned_to(2);
-                             });
+        Job job{CellPlan::of(m_problem, sweeps),
+                m_plan.team,
+                0,
+                sweeps.front().has_zoneout() || sweeps.front().controls,
+                scratch,
+                {}};
         std::ranges::copy(sweeps, job.sweeps);
         // Teams that poll must all be resident. The others queue for the chip by themselves.
         const int teams_per_launch = uses_mailbox() ? m_plan.teams_at_once : kMostGridDepth;
@@ -118,24 +96,10 @@ private:
 
     const Context& m_context;
     TeamPlan m_plan;
-    bool m_backward;
+    Problem m_problem;
     const void* m_kernel;
     size_t m_mailbox_bytes = 0;
-    Job m_job{};
 };
-
-const char* unsupported(const Problem& problem) {
-    if (problem.dtype == dtype::Float64()) return "it has no Float64 kernel";
-    if (problem.cell == CellKind::RESET_BEFORE_GRU || problem.cell == CellKind::LAYER_NORM_LSTM ||
-        problem.proj_size != 0) {
-        return "it runs cells with one product and no norm a step";
-    }
-    if (!problem.has_usual_functions())
-        return "it has no peepholes, clips, coupled gates or custom activations";
-    if (problem.input_bias_rows > 1 || problem.recurrent_bias_rows > 1) return "it has no bias per batch row";
-    if (problem.batch > std::numeric_limits<int>::max() / 2) return "it takes at most 2^30 rows";
-    return nullptr;
-}
 
 /// Short chunks fill a wavefront of layers sooner, and long ones need fewer launches.
 Schedule balanced(Schedule schedule, const Problem& problem, const TeamPlan& plan) {
@@ -160,7 +124,7 @@ public:
 
 private:
     Offer offer(const Problem& problem) const override {
-        if (const char* reason = unsupported(problem)) return {nullptr, {}, reason};
+        if (const char* reason = why_not_fusable(problem)) return {nullptr, {}, reason};
         Offer best{nullptr, {}, "weight_hh does not fit on this GPU's chip"};
         double least = 0;
         const int most_layers =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/mma.cuh"
 #include "cuda/resident/shared_memory.cuh"
 
 namespace rondo::cuda::resident {
@@ -14,18 +15,12 @@ template <class Element, Flow flow>
 struct BlockWeights {
     const Job& job;
 
-    /// 16 bytes along the depth; zeros outside the matrix. It has no branch, so that many loads are in
-    /// flight.
+    /// 16 bytes along the depth; zeros outside the matrix.
     __device__ __forceinline__ uint4 read(int row, int depth) const {
         const auto* const weights =
             reinterpret_cast<const Element*>(sweep_of(job).weights[recurrent::kRecurrentWeight].data);
         const int offset = row_offset(row) + depth_offset(depth);
-        uint4 bits{};
-        asm volatile(
-            "{.reg .pred inside; setp.ge.s32 inside, %5, 0; @inside ld.global.v4.u32 {%0, %1, %2, %3}, [%4];}"
-            : "+r"(bits.x), "+r"(bits.y), "+r"(bits.z), "+r"(bits.w)
-            : "l"(weights + offset), "r"(offset));
-        return bits;
+        return load_if(offset >= 0, weights + offset);
     }
 
 private:

@@ -1,13 +1,10 @@
 #pragma once
 
-#include "cuda/pair.cuh"
+#include "cuda/forward_pair.cuh"
 #include "cuda/resident/fragments.cuh"
 #include "cuda/state.cuh"
 
 namespace rondo::cuda::resident {
-
-/// Unlike +0, adding this compiles to nothing.
-constexpr float kNothing = -0.0F;
 
 /// What a cell thread is compiled for.
 template <Format format, Route route, class CellType, int rows, bool options>
@@ -15,8 +12,7 @@ struct CellConfig {
     using Cell = CellType;
     using Element = ElementOf<format>;
     using Values = Pair<Element>;
-    using Functions =
-        UsualFunctions<std::conditional_t<format == Format::FLOAT32, AccurateMath, FastMath>, float>;
+    using Functions = FunctionsOf<format>;
     static constexpr Route kRoute = route;
     static constexpr int kRows = rows;
     /// Without options there are no lengths, resets or zoneout, and their selects compile to nothing.
@@ -81,15 +77,6 @@ struct Seat {
             if (in_tile(row) && distance < batch_rows_left) action(row, distance);
         }
     }
-};
-
-template <class Element>
-__device__ Pair<Element>& pair_at(std::byte* row, int column) {
-    return *reinterpret_cast<Pair<Element>*>(row + static_cast<unsigned>(column * sizeof(Element)));
-}
-
-struct alignas(16) States {
-    State<float> unit[2];
 };
 
 /// A cell thread's states, or their gradients, which wait in shared memory between its turns.

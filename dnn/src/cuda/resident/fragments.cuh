@@ -5,10 +5,6 @@
 
 namespace rondo::cuda::resident {
 
-template <Format format>
-using ElementOf = std::conditional_t<format == Format::FLOAT16, __half,
-                                     std::conditional_t<format == Format::BFLOAT16, __nv_bfloat16, float>>;
-
 /// A warp's share of weight_hh as tensor-core fragments: `in_registers` of them there, the rest in shared
 /// memory.
 template <Format format, WarpShape shape, int in_registers>
@@ -104,8 +100,10 @@ private:
         float largest = 0;
 #pragma unroll 8
 
-        for (int index = 0; index < shape.rows * kPanels; ++index)
-            largest = largest_of(largest_of(largest, read_mine(index, 0)), read_mine(index, 1));
+        for (int index = 0; index < shape.rows * kPanels; ++index) {
+            const uint4 both[] = {read_mine(index, 0), read_mine(index, 1)};
+            largest = fmaxf(largest, largest_of<2>(both));
+        }
         return __uint_as_float(__reduce_max_sync(kWholeWarp, __float_as_uint(largest)));
     }
 

@@ -6,9 +6,6 @@
 
 #include <utility>
 
-#include "common/cells/gru.h"
-#include "common/cells/lstm.h"
-#include "common/cells/rnn.h"
 #include "cuda/resident/backward_cells.cuh"
 #include "cuda/resident/forward_cells.cuh"
 #include "cuda/resident/product_warps.cuh"
@@ -67,11 +64,7 @@ __device__ __forceinline__ void run_cell_warp(const Job& job) {
     if constexpr (kArchitecture == 90)
         asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kCellRegisters));
     if (threadIdx.x >= kProductThreads + job.team.groups * job.team.group_threads) return;
-    switch (job.cell) {
-        case recurrent::CellKind::RNN: return run_cell<format, route, cells::Rnn>(job);
-        case recurrent::CellKind::GRU: return run_cell<format, route, cells::Gru>(job);
-        default: return run_cell<format, route, cells::Lstm>(job);
-    }
+    with_cell(job.cell, [&]<class Cell>() { run_cell<format, route, Cell>(job); });
 }
 
 template <Route route>

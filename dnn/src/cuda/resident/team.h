@@ -10,8 +10,6 @@
 // take turns, so that one computes while another travels.
 #pragma once
 
-#include "common/recurrent/rows.h"
-#include "common/stack/sweep.h"
 #include "cuda/resident/variants.h"
 
 namespace rondo::cuda::resident {
@@ -19,13 +17,12 @@ namespace rondo::cuda::resident {
 constexpr int kProductThreads = 256;
 constexpr int kCellThreads = 128;
 constexpr int kThreads = kProductThreads + kCellThreads;
-/// The batch rows of one tensor-core product.
-constexpr int kMostTileRows = 8;
+constexpr int kMostTileRows = kFragmentBatch;
 /// Each tile takes two of a block's 15 spare named barriers.
 constexpr int kMostTiles = 7;
 constexpr int kMostLanes = 4;
 constexpr int kMostClusterBlocks = 16;
-constexpr int kFragmentSize = 16;
+
 constexpr int kFragmentBytes = 2 * kFragmentSize * kFragmentSize;
 /// Turns of a cell thread whose inputs are in flight.
 constexpr int kPrefetchDepth = 4;
@@ -99,14 +96,9 @@ RONDO_INLINE constexpr int prefetched_planes(CellShape cell, bool backward) {
 }
 
 /// The kernel's argument. The grid is (blocks of a team, sweeps, teams).
-struct Job {
+struct Job : CellPlan {
     Team team;
-    recurrent::CellKind cell;
-    int gates, hidden_size, plane;
-    int batch, first_row;
-    int saved_previous_c, saved_previous_h, recurrent_gradients;
-    /// Whether y can be written two units at a time.
-    bool paired_outputs;
+    int first_row;
     /// Lengths, resets or zoneout.
     bool has_options;
     std::byte* mailbox;

@@ -3,22 +3,9 @@
 
 #include <array>
 
-#include "common/portable.h"
+#include "cuda/cell_plan.h"
 
 namespace rondo::cuda::resident {
-
-/// How weights and operands meet the tensor cores.
-enum class Format : uint8_t {
-    FLOAT16,
-    BFLOAT16,
-    /// Float32 scaled into one Float16, which has TF32's 11 bits.
-    TF32,
-    /// Float32 scaled into a high and a low Float16.
-    FLOAT32
-};
-
-RONDO_INLINE constexpr int parts_of(Format format) { return format == Format::FLOAT32 ? 2 : 1; }
-RONDO_INLINE constexpr int element_bytes(Format format) { return format >= Format::TF32 ? 4 : 2; }
 
 /// What crosses between a team's blocks at each step.
 enum class Flow : uint8_t {
