@@ -38,6 +38,13 @@ std::vector<Candidate> candidates(const Workload& workload, const std::string& w
     return all;
 }
 
+/// Some of cuDNN's algorithms accept shapes that they then get wrong.
+bool same_output(CudnnRnn& first, CudnnRnn& second, const Precision& precision) {
+    const double distance = harness::relative_error(first.results().at(recurrent::Y).sample(),
+                                                    second.results().at(recurrent::Y).sample());
+    return distance <= 2 * harness::accuracy_bound(precision.dtype, precision.tf32);
+}
+
 /// Times Rondo and cuDNN on the same data.
 class CudaRecurrentBench {
 public:
@@ -90,6 +97,11 @@ std::unique_ptr<CudnnRnn> CudaRecurrentBench::fastest_peer(const Workload& workl
                 continue;
             const double time = m_timer.best(run);
             if (fastest && time >= side.microseconds) continue;
+            if (fastest && !same_output(*peer, *fastest, workload.precision)) {
+                fmt::print("cuDNN's {} disagrees with its {} on {}, and is left out\n", candidate.name,
+                           side.algorithm, workload.key());
+                continue;
+            }
             side = {candidate.name, time, peer->scratch_bytes()};
             fastest = std::move(peer);
         } catch (const harness::CudnnRefusal&) {

@@ -2,25 +2,28 @@
 #include "cuda/cublas_lt.h"
 #include "cuda/platform.cuh"
 #include "cuda/primitives.h"
+#include "cuda/split_product.h"
 
 namespace rondo::cuda {
 namespace {
 
 class CudaPrimitives final : public PointwisePrimitives<Platform> {
 public:
-    explicit CudaPrimitives(const Context& context) : PointwisePrimitives({&context}), m_context(context) {}
+    explicit CudaPrimitives(const Context& context)
+        : PointwisePrimitives({&context}), m_context(context), m_split(context) {}
 
     DType storage_dtype(DType dtype) const override { return dtype; }
     size_t matmul_workspace_bytes(int64_t result_elements) const override {
         return CublasLt::workspace_bytes(result_elements);
     }
     void matmul(const Matmul& product, Workspace workspace) override {
-        m_cublas.run(product, workspace, m_context.stream);
+        if (!m_split.try_run(product, workspace, *this)) m_cublas.run(product, workspace, m_context.stream);
     }
 
 private:
     const Context& m_context;
     CublasLt m_cublas;
+    SplitProduct m_split;
 };
 
 }  // namespace

@@ -29,15 +29,10 @@ struct TransferPacks {
         const Transfer& job = transfers[which];
         if (index >= count(job.extent)) return;
         const int64_t packs = ceil_div(job.extent.columns, kPack);
-        const int64_t step = index / (packs * job.extent.rows);
-        const int64_t within = index - step * packs * job.extent.rows;
-        // Neighbouring threads follow the source's memory, which matters for a transposition.
-        const bool rows_first = job.source.row_stride == 1 && job.source.column_stride != 1;
-        const int64_t minor_count = rows_first ? job.extent.rows : packs;
-        const int64_t major = within / minor_count;
-        const int64_t minor = within - major * minor_count;
-        const int64_t row = rows_first ? minor : major;
-        const int64_t column = (rows_first ? major : minor) * kPack;
+        const int64_t line = index / packs;
+        const int64_t step = line / job.extent.rows;
+        const int64_t row = line - step * job.extent.rows;
+        const int64_t column = (index - line * packs) * kPack;
         store_pack<Platform>(read(job, step, row, column), job.destination, step, row, column,
                              job.extent.columns - column);
     }
@@ -83,11 +78,30 @@ struct FoldPacks {
     RONDO_INLINE void operator()(int64_t row, int64_t pack) const {
         const int64_t column = pack * kPack;
         Pack<Real> sums{};
-        for (int64_t from = row; from < fold.source_rows; from += fold.destination_rows) {
-            add_pack<Platform>(sums, fold.source, 0, from, column, kPack);
-        }
+        with_float_type<Platform>(fold.source.dtype,
+                                  [&]<class T>(std::type_identity<T>) { add_rows<T>(sums, row, column); });
         if (fold.accumulate) add_pack<Platform>(sums, fold.destination, 0, row, column, kPack);
         store_pack<Platform>(sums, fold.destination, 0, row, column, kPack);
+    }
+
+private:
+    /// Several rows are loaded before any is added, so that a GPU has them all in flight.
+    template <class T>
+    RONDO_INLINE void add_rows(Pack<Real>& sums, int64_t row, int64_t column) const {
+        constexpr int kAtOnce = 32 / sizeof(T);
+        const int64_t stride = fold.destination_rows;
+        for (int64_t first = row; first < fold.source_rows; first += kAtOnce * stride) {
+            Pack<T> packs[kAtOnce] = {};
+            RONDO_UNROLL
+            for (int i = 0; i < kAtOnce; ++i) {
+                const int64_t from = first + i * stride;
+                if (from < fold.source_rows)
+                    packs[i] = reinterpret_cast<const Pack<T>&>(fold.source.at<T>(0, from, column));
+            }
+            RONDO_UNROLL
+            for (int i = 0; i < kAtOnce * kPack; ++i)
+                sums.value[i % kPack] += convert<Real>(packs[i / kPack].value[i % kPack]);
+        }
     }
 };
 

@@ -47,7 +47,7 @@ struct Transfer {
 struct RowFold {
     View destination, source;
     int64_t destination_rows, source_rows;
-    /// A multiple of kPack.
+    /// A multiple of kPack. The source's rows are aligned to it.
     int64_t columns;
     bool accumulate;
 };

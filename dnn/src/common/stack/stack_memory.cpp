@@ -45,9 +45,8 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
     MemoryPlan plan;
     for (LaneMemory& lane : lanes) {
         for (int kind = 0; kind < kWeightKinds && !problem.prepared; ++kind) {
-            const bool reshaped = needs.form_of(kind) != Sweeper::RecurrentForm::ANY;
             lane.padded_weights[kind] =
-                plan.book(copy_elements(problem, kind, converts || reshaped), storage);
+                plan.book(copy_elements(problem, kind, converts || needs.must_align(kind)), storage);
         }
         lane.staged_input = plan.book(rows * input_width, storage);
         if (!needs.projects_inputs) lane.gates = plan.book(rows * gates_width, storage);

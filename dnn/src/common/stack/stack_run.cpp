@@ -1,7 +1,5 @@
 #include "common/stack/stack_run.h"
 
-#include <utility>
-
 #include "common/recurrent/weights.h"
 
 namespace rondo::recurrent {
@@ -10,14 +8,6 @@ namespace {
 // Even random streams are dropout's and odd ones zoneout's.
 uint32_t dropout_stream(int layer) { return 2 * layer; }
 uint32_t zoneout_stream(int sweep) { return 2 * sweep + 1; }
-
-Transfer transposed(Transfer padding) {
-    std::swap(padding.source.row_stride, padding.source.column_stride);
-    std::swap(padding.extent.rows, padding.extent.columns);
-    std::swap(padding.valid.rows, padding.valid.columns);
-    padding.destination.row_stride = padding.extent.columns;
-    return padding;
-}
 
 }  // namespace
 
@@ -43,21 +33,19 @@ Sweep StackRun::begin_sweep(const Task& task) {
 }
 
 View StackRun::padded_weight(const Task& task, int kind) {
-    using Form = Sweeper::RecurrentForm;
     std::byte* const given = m_tensors.weights[task.sweep][kind];
     if (given == nullptr) return {};
     const WeightShape shape(m_problem, task.layer, kind);
     const View in_place = shape.padded_view(given, m_storage);
     if (m_problem.prepared) return in_place;
 
-    const Form form = m_stack.sweeper->needs().form_of(kind);
-    const bool aligned = reinterpret_cast<uintptr_t>(given) % 16 == 0;
-    const bool has_form = form == Form::ANY || (form == Form::ALIGNED && aligned);
+    const bool has_form =
+        reinterpret_cast<uintptr_t>(given) % 16 == 0 || !m_stack.sweeper->needs().must_align(kind);
     if (has_form && shape.is_padded() && m_storage == m_problem.dtype) return in_place;
 
-    Transfer copy =
+    const Transfer copy =
         shape.padding(lane_of(task).padded_weights[kind].in(m_workspace), m_storage, given, m_problem.dtype);
-    if (form == Form::TRANSPOSED) copy = transposed(copy);
+
     if (task.starts) queue(copy);
     return copy.destination;
 }

@@ -46,26 +46,19 @@ struct Sweep {
 
 class Sweeper {
 public:
-    enum class RecurrentForm : uint8_t {
-        ANY,
-        /// Rows start on 16 bytes.
-        ALIGNED,
-        /// Aligned, and indexed (gate, column of weight_hh, unit).
-        TRANSPOSED
-    };
-
     struct Needs {
         size_t scratch_bytes = 0;
-        RecurrentForm recurrent_form = RecurrentForm::ANY;
+        /// weight_hh must start on 16 bytes.
+        bool aligned_recurrent_weight = false;
         /// Microseconds for one run() and for each step of its longest sweep.
         double run_cost = 0;
         double step_cost = 0;
         /// Forward is given the layer's padded input and an aligned weight_ih, in place of their product.
         bool projects_inputs = false;
 
-        RecurrentForm form_of(int kind) const {
-            if (kind == kRecurrentWeight) return recurrent_form;
-            return kind == kInputWeight && projects_inputs ? RecurrentForm::ALIGNED : RecurrentForm::ANY;
+        bool must_align(int kind) const {
+            return kind == kRecurrentWeight ? aligned_recurrent_weight
+                                            : kind == kInputWeight && projects_inputs;
         }
     };
 

@@ -37,9 +37,9 @@ double step_cost(const Problem& problem, const Split& split, int64_t input_width
     const int64_t lines = (tile.weight_rows() + std::min<int64_t>(tile.batch_rows(), problem.batch)) *
                           (kWarps / split.depth_warps);
     const auto bytes = static_cast<double>(lines * (input_width + problem.hidden_size) * element);
-    const int blocks_at_once = tile.stretch() == 4 ? 2 : 1;
+
     const double latency = trips * kTrip + kCell * ceil_div(split.rows * split.units / 2, kWarps * 32);
-    return kLaunch + std::ceil(blocks / blocks_at_once) * latency + blocks * bytes / kBytesPerMicrosecond;
+    return kLaunch + std::ceil(blocks / kBlocksAtOnce) * latency + blocks * bytes / kBytesPerMicrosecond;
 }
 
 Choice cheapest_split(const Problem& problem, int multiprocessors) {
@@ -77,7 +77,7 @@ public:
 
     Needs needs() const override {
         return {.scratch_bytes = m_memory.bytes(),
-                .recurrent_form = RecurrentForm::ALIGNED,
+                .aligned_recurrent_weight = true,
                 .step_cost = m_choice.step_cost,
                 .projects_inputs = true};
     }

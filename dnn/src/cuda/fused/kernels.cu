@@ -253,7 +253,8 @@ private:
 };
 
 template <Format format, int weight_fragments, int batch_fragments>
-__global__ void __launch_bounds__(kThreads) fused_step_kernel(const __grid_constant__ Step step) {
+__global__ void __launch_bounds__(kThreads, kBlocksAtOnce)
+    fused_step_kernel(const __grid_constant__ Step step) {
     constexpr WarpTile tile{weight_fragments, batch_fragments};
     let_next_kernel_start();
     WarpProduct<format, tile>(step).run();

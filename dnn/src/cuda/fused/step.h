@@ -11,6 +11,8 @@
 namespace rondo::cuda::fused {
 
 constexpr int kWarps = 8;
+/// On one multiprocessor.
+constexpr int kBlocksAtOnce = 2;
 constexpr int kMostLanes = 2;
 /// The bytes of depth that a warp reads from each line with one load.
 constexpr int kPanelBytes = 64;
@@ -22,7 +24,7 @@ struct WarpTile {
     RONDO_INLINE constexpr int weight_rows() const { return weight_fragments * kFragmentSize; }
     RONDO_INLINE constexpr int batch_rows() const { return batch_fragments * kFragmentBatch; }
     /// The panels whose loads are in flight together.
-    RONDO_INLINE constexpr int stretch() const { return weight_fragments * batch_fragments > 4 ? 2 : 4; }
+    RONDO_INLINE constexpr int stretch() const { return weight_fragments > 2 ? 2 : 4; }
     /// Of a line of partial sums, in floats; it keeps a warp's lanes on different banks.
     RONDO_INLINE constexpr int pitch() const { return weight_rows() + 4; }
     RONDO_INLINE constexpr int shared_bytes() const {
@@ -30,7 +32,7 @@ struct WarpTile {
     }
 };
 
-inline constexpr std::array<WarpTile, 5> kWarpTiles{{{1, 1}, {1, 2}, {2, 2}, {1, 4}, {4, 4}}};
+inline constexpr std::array<WarpTile, 5> kWarpTiles{{{1, 1}, {1, 2}, {2, 2}, {1, 4}, {4, 2}}};
 
 struct Split {
     /// An index into kWarpTiles.

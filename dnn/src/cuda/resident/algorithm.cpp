@@ -54,10 +54,7 @@ public:
             m_mailbox_bytes = size_t{1} * plan.team.mailbox_bytes() * plan.teams_at_once * lanes;
     }
 
-    Needs needs() const override {
-        return {m_mailbox_bytes, m_problem.backward ? RecurrentForm::TRANSPOSED : RecurrentForm::ALIGNED,
-                m_plan.run_cost, m_plan.step_cost};
-    }
+    Needs needs() const override { return {m_mailbox_bytes, true, m_plan.run_cost, m_plan.step_cost}; }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch,
              Workspace /*matmul_workspace*/) const override {

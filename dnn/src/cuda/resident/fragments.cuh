@@ -27,20 +27,22 @@ public:
     /// The rows of fragments whose results are delivered together.
     static constexpr int kBatch = shape.rows < 4 ? shape.rows : 4;
 
-    /// `read(row, depth)` gives 16 bytes of the warp's weights. `overflow` is the block's room for fragments.
+    /// `read(row, depth)` gives a RowPair of the warp's weights. `overflow` is the block's room for
+    /// fragments.
     __device__ __forceinline__ Fragments(auto read, int overflow)
         : m_overflow(overflow + threadIdx.x * sizeof(uint4)) {
-        const auto read_mine = [&](int index, int second_row) {
+        const auto read_mine = [&](int index) {
             const int depth =
                 (index / shape.rows * kPanelRowBytes + fragment_quarter() * kMessageBytes) / sizeof(Element);
-            return read(index % shape.rows * kFragmentSize + 2 * fragment_line() + second_row, depth);
+            return read(index % shape.rows * kFragmentSize + 2 * fragment_line(), depth);
         };
         const Scale scale(kScaled ? largest_weight(read_mine) : 0);
         m_unscale = scale.down;
 #pragma unroll
         for (int index = 0; index < shape.rows * kPanels; ++index) {
             const int row = index % shape.rows, panel = index / shape.rows;
-            const uint4 first = read_mine(index, 0), second = read_mine(index, 1);
+            const auto pair = read_mine(index);
+            const uint4 first = pair.row[0], second = pair.row[1];
             if constexpr (kScaled) {
                 const SplitQuad split[] = {{first, scale.up}, {second, scale.up}};
 #pragma unroll
@@ -101,8 +103,7 @@ private:
 #pragma unroll 8
 
         for (int index = 0; index < shape.rows * kPanels; ++index) {
-            const uint4 both[] = {read_mine(index, 0), read_mine(index, 1)};
-            largest = fmaxf(largest, largest_of<2>(both));
+            largest = fmaxf(largest, largest_of<2>(read_mine(index).row));
         }
         return __uint_as_float(__reduce_max_sync(kWholeWarp, __float_as_uint(largest)));
     }

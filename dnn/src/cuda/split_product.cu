@@ -1,0 +1,281 @@
+#include <cuda/ptx>
+
+#include "cuda/mma.cuh"
+#include "cuda/pair.cuh"
+#include "cuda/split_product.h"
+
+namespace rondo::cuda {
+namespace {
+
+/// A block computes a square tile; each of its two warpgroups takes half of the rows.
+constexpr int kTile = 128;
+constexpr int kThreads = 256;
+constexpr int kGroupThreads = 128;
+constexpr int kSlabDepth = 32;
+constexpr int kParts = 3;
+
+// Shared memory holds two slabs of [operand][part][8 depths][line], which is wgmma's layout without a
+// swizzle.
+constexpr int kChunkDepth = 8;
+constexpr int kChunks = kSlabDepth / kChunkDepth;
+constexpr int kSlabVectors = 2 * kParts * kChunks * kTile;
+constexpr int kSharedBytes = 2 * kSlabVectors * sizeof(uint4);
+
+/// Its lines are the result's rows for a, and its columns for b.
+struct Operand {
+    const float* data;
+    int64_t pitch;
+    int lines;
+};
+
+/// The grid is (tiles, shares of the depth). Each share writes a result of its own.
+struct Job {
+    Operand a, b;
+    int depth, share;
+    float* c;
+    int64_t c_pitch;
+    bool accumulate;
+};
+
+#if __CUDA_ARCH__ == 900
+
+__device__ int place_of(int operand, int part, int chunk, int line) {
+    return ((operand * kParts + part) * kChunks + chunk) * kTile + line;
+}
+
+/// Rounds two values to BFloat16 and leaves the rest in their place. Only the last part may be infinite: it
+/// meets just the other operand's first part, which has that value's sign.
+__device__ __forceinline__ unsigned take_part(float* two, bool last) {
+    Pair<__nv_bfloat16> part = Pair<__nv_bfloat16>::of(two[0], two[1]);
+    if (!last) asm("cvt.rn.satfinite.bf16x2.f32 %0, %1, %2;" : "=r"(part.word[0]) : "f"(two[1]), "f"(two[0]));
+    two[0] -= part[0];
+    two[1] -= part[1];
+    return part.word[0];
+}
+
+/// Carries a thread's share of one operand's slab from global memory, through registers, to its split form.
+template <bool depth_is_contiguous>
+class Splitter {
+    static constexpr int kPieces = kTile * kChunks / kThreads;
+
+public:
+    __device__ Splitter(const Operand& operand, int first_line)
+        : m_operand(operand), m_first_line(first_line) {}
+
+    __device__ __forceinline__ void load(int at, int end) {
+#pragma unroll
+        for (int piece = 0; piece < kPieces; ++piece) {
+            // A line past the matrix repeats the last; its results are dropped.
+            const int source_line = min(m_first_line + line(piece), m_operand.lines - 1);
+            const int depth = at + chunk(piece) * kChunkDepth;
+            if constexpr (depth_is_contiguous) {
+#pragma unroll
+                for (int half = 0; half < 2; ++half) {
+                    reinterpret_cast<uint4*>(m_values[piece])[half] = load_if(
+                        depth < end, m_operand.data + source_line * m_operand.pitch + depth + 4 * half);
+                }
+            } else {
+                const float* const first = m_operand.data + depth * m_operand.pitch + source_line;
+#pragma unroll
+                for (int k = 0; k < kChunkDepth; ++k)
+                    m_values[piece][k] = depth + k < end ? first[k * m_operand.pitch] : 0;
+            }
+        }
+    }
+
+    __device__ __forceinline__ void split_into(uint4* slab, int operand) {
+#pragma unroll
+        for (int piece = 0; piece < kPieces; ++piece) {
+            const auto take = [&](int part, int k) {
+                return take_part(&m_values[piece][k], part + 1 == kParts);
+            };
+#pragma unroll
+            for (int part = 0; part < kParts; ++part)
+                slab[place_of(operand, part, chunk(piece), line(piece))] = {take(part, 0), take(part, 2),
+                                                                            take(part, 4), take(part, 6)};
+        }
+    }
+
+private:
+    // Eight neighbouring lanes always take neighbouring lines, which keeps their stores on different banks.
+    __device__ static int line(int piece) {
+        return depth_is_contiguous ? piece * kTile / kPieces + threadIdx.x / kWarpSize * 8 + threadIdx.x % 8
+                                   : threadIdx.x % kTile;
+    }
+    __device__ static int chunk(int piece) {
+        return depth_is_contiguous ? threadIdx.x % kWarpSize / 8
+                                   : piece * kChunks / kPieces + threadIdx.x / kTile;
+    }
+
+    const Operand& m_operand;
+    int m_first_line;
+    alignas(16) float m_values[kPieces][kChunkDepth];
+};
+
+/// A thread's sums of a warpgroup's 64 × 128 half of the tile.
+class TileSums {
+    static constexpr int kCount = kTile / 2 * kTile / kGroupThreads;
+
+public:
+    /// Tensor cores truncate as they add, so the small products go first, and each slab starts afresh.
+    __device__ __forceinline__ void add(const uint4* slab) {
+        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+        for (int order = kParts - 1; order >= 0; --order) {
+#pragma unroll
+            for (int index = 0; index < (order + 1) * kChunks / 2; ++index) {
+                const int part = index / (kChunks / 2), chunk = index % (kChunks / 2) * 2;
+                multiply(slab + place_of(0, part, chunk, threadIdx.x / kGroupThreads * kTile / 2),
+                         slab + place_of(1, order - part, chunk, 0), order != kParts - 1 || index != 0);
+            }
+        }
+        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+
+        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+#pragma unroll
+        for (int i = 0; i < kCount; ++i) {
+            asm volatile("" : "+f"(m_slab[i])::"memory");
+            m_total[i] += m_slab[i];
+        }
+    }
+
+    __device__ __forceinline__ void write(const Job& job, int first_row, int first_column) const {
+#pragma unroll
+        for (int i = 0; i < kCount; i += 2) {
+            const int row =
+                first_row + threadIdx.x / kWarpSize * kFragmentSize + fragment_line() + i / 2 % 2 * 8;
+            const int column = first_column + i / 4 * 8 + 2 * fragment_quarter();
+            if (row >= job.a.lines || column >= job.b.lines) continue;
+            float2& result = *reinterpret_cast<float2*>(
+                job.c + (int64_t{blockIdx.y} * job.a.lines + row) * job.c_pitch + column);
+            const float2 before = job.accumulate ? result : float2{};
+            result = {before.x + m_total[i], before.y + m_total[i + 1]};
+        }
+    }
+
+private:
+    /// The start, the distance between chunks and the distance between groups of 8 lines, each in 16 bytes.
+    __device__ static uint64_t descriptor(const uint4* start) {
+        return (__cvta_generic_to_shared(start) & 0x3FFFF) >> 4 | uint64_t{kTile} << 16 | uint64_t{8} << 32;
+    }
+
+    __device__ __forceinline__ void multiply(const uint4* a, const uint4* b, bool adds) {
+#define RONDO_4(i) "+f"(m_slab[i]), "+f"(m_slab[(i) + 1]), "+f"(m_slab[(i) + 2]), "+f"(m_slab[(i) + 3])
+#define RONDO_16(i) RONDO_4(i), RONDO_4((i) + 4), RONDO_4((i) + 8), RONDO_4((i) + 12)
+        asm volatile(
+            "{.reg .pred adds; setp.ne.b32 adds, %66, 0; "
+            "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {"
+            "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
+            "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
+            "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
+            "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+            "}, %64, %65, adds, 1, 1, 0, 0;}"
+            : RONDO_16(0), RONDO_16(16), RONDO_16(32), RONDO_16(48)
+            : "l"(descriptor(a)), "l"(descriptor(b)), "r"(int{adds}));
+#undef RONDO_16
+#undef RONDO_4
+    }
+
+    float m_slab[kCount] = {}, m_total[kCount] = {};
+};
+
+#endif
+
+/// While one warpgroup multiplies a slab, the other splits its share of the next and loads the one after it.
+template <bool transpose_a, bool transpose_b>
+__global__ void __launch_bounds__(kThreads, 1)
+    split_product_kernel([[maybe_unused]] const __grid_constant__ Job job) {
+#if __CUDA_ARCH__ == 900
+    extern __shared__ __align__(128) uint4 slabs[];
+    const int column_tiles = ceil_div(job.b.lines, kTile);
+    const int first_row = blockIdx.x / column_tiles * kTile, first_column = blockIdx.x % column_tiles * kTile;
+    const int begin = blockIdx.y * job.share, end = min(begin + job.share, job.depth);
+    Splitter<!transpose_a> a(job.a, first_row);
+    Splitter<transpose_b> b(job.b, first_column);
+    const auto split_and_load = [&](uint4* slab, int next) {
+        a.split_into(slab, 0);
+        b.split_into(slab, 1);
+        ::cuda::ptx::fence_proxy_async(::cuda::ptx::space_shared);
+        a.load(next, end);
+        b.load(next, end);
+    };
+    TileSums sums;
+    const bool splits_first = __shfl_sync(kWholeWarp, threadIdx.x, 0) >= kGroupThreads;
+    wait_for_earlier_kernels();
+    a.load(begin, end);
+    b.load(begin, end);
+    split_and_load(slabs, begin + kSlabDepth);
+#pragma unroll 1
+    for (int at = begin, now = 0; at < end; at += kSlabDepth, now = kSlabVectors - now) {
+        __syncthreads();
+        if (splits_first) split_and_load(slabs + kSlabVectors - now, at + 2 * kSlabDepth);
+        sums.add(slabs + now);
+        if (!splits_first) split_and_load(slabs + kSlabVectors - now, at + 2 * kSlabDepth);
+    }
+    sums.write(job, first_row, first_column);
+#endif
+}
+
+const void* kernel_of(bool transpose_a, bool transpose_b) {
+    return reinterpret_cast<const void*>(
+        transpose_a ? split_product_kernel<true, false>
+                    : (transpose_b ? split_product_kernel<false, true> : split_product_kernel<false, false>));
+}
+
+bool can_split(const Matmul& product) {
+    const auto fits = [](const View& view) {
+        return view.dtype == DTypeEnum::Float32 &&
+               View{view.data, 0, view.row_stride, 1, view.dtype}.rows_aligned_to(4);
+    };
+    const bool whole_chunks = product.transpose_a ? !product.transpose_b : product.k % kChunkDepth == 0;
+    return !product.tf32 && fits(product.a) && fits(product.b) && fits(product.c) && whole_chunks &&
+           product.n % kPack == 0 && std::max({product.m, product.n, product.k}) < (1 << 30);
+}
+
+}  // namespace
+
+SplitProduct::SplitProduct(const Context& context) : m_context(context) {
+    for (const void* kernel : {kernel_of(false, false), kernel_of(false, true), kernel_of(true, false)}) {
+        if (context.kernel_architecture == 90)
+            check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
+                  "loading the kernels");
+    }
+}
+
+bool SplitProduct::try_run(const Matmul& product, Workspace workspace, Primitives& primitives) const {
+    // Microseconds, and the multiply-adds of one multiprocessor in one of them.
+    constexpr double kSlabCost = 1.0, kTileCost = 2.0, kFoldCost = 3.0, kPlainCost = 3.0, kPlainRate = 1.6e5;
+    if (m_context.kernel_architecture != 90 || !can_split(product) || product.m * product.n * product.k == 0)
+        return false;
+    const int64_t tiles = ceil_div(product.m, kTile) * ceil_div(product.n, kTile);
+    const int64_t slabs = ceil_div(product.k, kSlabDepth);
+    const auto room = static_cast<int64_t>(workspace.size / sizeof(float)) / (product.m * product.n);
+    const int64_t share =
+        ceil_div(slabs, std::max<int64_t>(std::min({m_context.multiprocessors / tiles, room, slabs / 4}), 1));
+    const int64_t shares = ceil_div(slabs, share);
+    const double cost = static_cast<double>(ceil_div(tiles * shares, m_context.multiprocessors)) *
+                            (static_cast<double>(share) * kSlabCost + kTileCost) +
+                        (shares > 1 ? kFoldCost : 0);
+    if (cost > kPlainCost + static_cast<double>(product.m * product.n * product.k) /
+                                (kPlainRate * m_context.multiprocessors))
+        return false;
+
+    const View result =
+        shares == 1 ? product.c : View::dense(workspace.raw_ptr, dtype::Float32(), 0, product.n);
+    const auto operand = [](const View& view, int64_t lines) {
+        return Operand{&view.at<float>(0, 0, 0), view.row_stride, static_cast<int>(lines)};
+    };
+    const Job job{operand(product.a, product.m),    operand(product.b, product.n),
+                  static_cast<int>(product.k),      static_cast<int>(share * kSlabDepth),
+                  &result.at<float>(0, 0, 0),       result.row_stride,
+                  product.accumulate && shares == 1};
+    Launch(m_context, dim3(tiles, shares), dim3(kThreads), kSharedBytes)
+        .overlapped()
+        .run(kernel_of(product.transpose_a, product.transpose_b), &job);
+    if (shares > 1)
+        primitives.fold_rows(
+            {product.c, result, product.m, shares * product.m, product.n, product.accumulate});
+    return true;
+}
+
+}  // namespace rondo::cuda
