@@ -11,7 +11,8 @@ namespace rondo::cuda {
 /// One launch per chunk of time, with weight_hh in registers.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_resident(const Context& context, Primitives& primitives);
 /// One launch per forward step, for both products and the cell. Meant for sequences of a step or two.
-std::unique_ptr<recurrent::RecurrentAlgorithm> make_fused(const Context& context, Primitives& primitives);
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_fused_step(const Context& context,
+                                                               Primitives& primitives);
 /// A cuBLASLt product and a fused gate kernel at every step. Runs every problem.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_stepwise(const Context& context, Primitives& primitives);
 

@@ -7,9 +7,10 @@
 namespace rondo::cuda {
 namespace {
 
-/// A block computes a square tile; each of its two warpgroups takes half of the rows.
+/// A block computes a square tile. Half of its threads split the operands; the two other warpgroups multiply.
 constexpr int kTile = 128;
-constexpr int kThreads = 256;
+constexpr int kSideThreads = 256;
+constexpr int kThreads = 2 * kSideThreads;
 constexpr int kGroupThreads = 128;
 constexpr int kSlabDepth = 32;
 constexpr int kParts = 3;
@@ -24,8 +25,7 @@ constexpr int kSharedBytes = 2 * kSlabVectors * sizeof(uint4);
 /// Its lines are the result's rows for a, and its columns for b.
 struct Operand {
     const float* data;
-    int64_t pitch;
-    int lines;
+    int pitch, lines;
 };
 
 /// The grid is (tiles, shares of the depth). Each share writes a result of its own.
@@ -56,34 +56,43 @@ __device__ __forceinline__ unsigned take_part(float* two, bool last) {
 /// Carries a thread's share of one operand's slab from global memory, through registers, to its split form.
 template <bool depth_is_contiguous>
 class Splitter {
-    static constexpr int kPieces = kTile * kChunks / kThreads;
+    static constexpr int kPieces = kTile * kChunks / kSideThreads;
 
 public:
     __device__ Splitter(const Operand& operand, int first_line)
         : m_operand(operand), m_first_line(first_line) {}
 
+    /// A chunk that would pass `end` moves back, and split_into() zeroes what it then repeats: a load without
+    /// a
+    /// condition can stay in flight until its use.
     __device__ __forceinline__ void load(int at, int end) {
 #pragma unroll
         for (int piece = 0; piece < kPieces; ++piece) {
             // A line past the matrix repeats the last; its results are dropped.
             const int source_line = min(m_first_line + line(piece), m_operand.lines - 1);
-            const int depth = at + chunk(piece) * kChunkDepth;
+            const int depth = min(at + chunk(piece) * kChunkDepth, end - kChunkDepth);
             if constexpr (depth_is_contiguous) {
 #pragma unroll
                 for (int half = 0; half < 2; ++half) {
-                    reinterpret_cast<uint4*>(m_values[piece])[half] = load_if(
-                        depth < end, m_operand.data + source_line * m_operand.pitch + depth + 4 * half);
+                    reinterpret_cast<uint4*>(m_values[piece])[half] = reinterpret_cast<const uint4*>(
+                        m_operand.data + source_line * int64_t{m_operand.pitch} + depth)[half];
                 }
             } else {
-                const float* const first = m_operand.data + depth * m_operand.pitch + source_line;
+                const float* next = m_operand.data + source_line + depth * int64_t{m_operand.pitch};
 #pragma unroll
-                for (int k = 0; k < kChunkDepth; ++k)
-                    m_values[piece][k] = depth + k < end ? first[k * m_operand.pitch] : 0;
+                for (int k = 0; k < kChunkDepth; ++k, next += m_operand.pitch) m_values[piece][k] = *next;
             }
         }
     }
 
-    __device__ __forceinline__ void split_into(uint4* slab, int operand) {
+    __device__ __forceinline__ void split_into(uint4* slab, int operand, int depths) {
+        if (depths < kSlabDepth) {
+#pragma unroll
+            for (int index = 0; index < kPieces * kChunkDepth; ++index) {
+                const int piece = index / kChunkDepth, k = index % kChunkDepth;
+                if (k < (chunk(piece) + 1) * kChunkDepth - depths) m_values[piece][k] = 0;
+            }
+        }
 #pragma unroll
         for (int piece = 0; piece < kPieces; ++piece) {
             const auto take = [&](int part, int k) {
@@ -119,13 +128,14 @@ class TileSums {
 public:
     /// Tensor cores truncate as they add, so the small products go first, and each slab starts afresh.
     __device__ __forceinline__ void add(const uint4* slab) {
+        ::cuda::ptx::fence_proxy_async(::cuda::ptx::space_shared);
         asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
         for (int order = kParts - 1; order >= 0; --order) {
 #pragma unroll
             for (int index = 0; index < (order + 1) * kChunks / 2; ++index) {
                 const int part = index / (kChunks / 2), chunk = index % (kChunks / 2) * 2;
-                multiply(slab + place_of(0, part, chunk, threadIdx.x / kGroupThreads * kTile / 2),
+                multiply(slab + place_of(0, part, chunk, thread() / kGroupThreads * kTile / 2),
                          slab + place_of(1, order - part, chunk, 0), order != kParts - 1 || index != 0);
             }
         }
@@ -139,21 +149,26 @@ public:
         }
     }
 
-    __device__ __forceinline__ void write(const Job& job, int first_row, int first_column) const {
+    /// Calls visit(two sums, their place in c) for those inside the matrix.
+    __device__ __forceinline__ void for_each_pair(const Job& job, int first_row, int first_column,
+                                                  auto visit) {
 #pragma unroll
-        for (int i = 0; i < kCount; i += 2) {
-            const int row =
-                first_row + threadIdx.x / kWarpSize * kFragmentSize + fragment_line() + i / 2 % 2 * 8;
-            const int column = first_column + i / 4 * 8 + 2 * fragment_quarter();
-            if (row >= job.a.lines || column >= job.b.lines) continue;
-            float2& result = *reinterpret_cast<float2*>(
-                job.c + (int64_t{blockIdx.y} * job.a.lines + row) * job.c_pitch + column);
-            const float2 before = job.accumulate ? result : float2{};
-            result = {before.x + m_total[i], before.y + m_total[i + 1]};
+        for (int half = 0; half < 2; ++half) {
+            const int row = first_row + thread() / kWarpSize * kFragmentSize + fragment_line() + 8 * half;
+            float* const line = job.c + (int64_t{blockIdx.y} * job.a.lines + row) * job.c_pitch +
+                                first_column + 2 * fragment_quarter();
+            const int columns = row < job.a.lines ? job.b.lines - first_column : 0;
+#pragma unroll
+            for (int column = 0; column < kTile; column += 8) {
+                if (column < columns)
+                    visit(&m_total[column / 2 + 2 * half], *reinterpret_cast<float2*>(line + column));
+            }
         }
     }
 
 private:
+    __device__ static int thread() { return threadIdx.x - kSideThreads; }
+
     /// The start, the distance between chunks and the distance between groups of 8 lines, each in 16 bytes.
     __device__ static uint64_t descriptor(const uint4* start) {
         return (__cvta_generic_to_shared(start) & 0x3FFFF) >> 4 | uint64_t{kTile} << 16 | uint64_t{8} << 32;
@@ -179,40 +194,71 @@ private:
     float m_slab[kCount] = {}, m_total[kCount] = {};
 };
 
+/// A block's share of the product. The two sides meet once per slab, and one works a slab ahead of the other.
+class TileProduct {
+public:
+    __device__ explicit TileProduct(const Job& job)
+        : m_job(job),
+          m_first_row(blockIdx.x / ceil_div(job.b.lines, kTile) * kTile),
+          m_first_column(blockIdx.x % ceil_div(job.b.lines, kTile) * kTile),
+          m_begin(blockIdx.y * job.share),
+          m_end(min(m_begin + job.share, job.depth)) {}
+
+    template <bool transpose_a, bool transpose_b>
+    __device__ __forceinline__ void split() const {
+        asm volatile("setmaxnreg.dec.sync.aligned.u32 88;");
+        Splitter<!transpose_a> a(m_job.a, m_first_row);
+        Splitter<transpose_b> b(m_job.b, m_first_column);
+        a.load(m_begin, m_end);
+        b.load(m_begin, m_end);
+#pragma unroll 1
+        for (int at = m_begin; at < m_end; at += kSlabDepth) {
+            a.split_into(slab(at), 0, m_end - at);
+            a.load(at + kSlabDepth, m_end);
+            b.split_into(slab(at), 1, m_end - at);
+            b.load(at + kSlabDepth, m_end);
+            meet();
+        }
+    }
+
+    __device__ __forceinline__ void multiply() const {
+        asm volatile("setmaxnreg.inc.sync.aligned.u32 168;");
+        TileSums sums;
+        if (m_job.accumulate) {
+            sums.for_each_pair(m_job, m_first_row, m_first_column, [](float* two, float2 place) {
+                two[0] = place.x;
+                two[1] = place.y;
+            });
+        }
+#pragma unroll 1
+        for (int at = m_begin; at < m_end; at += kSlabDepth) {
+            meet();
+            sums.add(slab(at));
+        }
+        sums.for_each_pair(m_job, m_first_row, m_first_column,
+                           [](const float* two, float2& place) { place = {two[0], two[1]}; });
+    }
+
+private:
+    __device__ static void meet() { asm volatile("bar.sync 0;" ::: "memory"); }
+    __device__ static uint4* slab(unsigned at) {
+        extern __shared__ __align__(128) uint4 slabs[];
+        return slabs + at / kSlabDepth % 2 * kSlabVectors;
+    }
+
+    const Job& m_job;
+    int m_first_row, m_first_column, m_begin, m_end;
+};
+
 #endif
 
-/// While one warpgroup multiplies a slab, the other splits its share of the next and loads the one after it.
 template <bool transpose_a, bool transpose_b>
 __global__ void __launch_bounds__(kThreads, 1)
     split_product_kernel([[maybe_unused]] const __grid_constant__ Job job) {
 #if __CUDA_ARCH__ == 900
-    extern __shared__ __align__(128) uint4 slabs[];
-    const int column_tiles = ceil_div(job.b.lines, kTile);
-    const int first_row = blockIdx.x / column_tiles * kTile, first_column = blockIdx.x % column_tiles * kTile;
-    const int begin = blockIdx.y * job.share, end = min(begin + job.share, job.depth);
-    Splitter<!transpose_a> a(job.a, first_row);
-    Splitter<transpose_b> b(job.b, first_column);
-    const auto split_and_load = [&](uint4* slab, int next) {
-        a.split_into(slab, 0);
-        b.split_into(slab, 1);
-        ::cuda::ptx::fence_proxy_async(::cuda::ptx::space_shared);
-        a.load(next, end);
-        b.load(next, end);
-    };
-    TileSums sums;
-    const bool splits_first = __shfl_sync(kWholeWarp, threadIdx.x, 0) >= kGroupThreads;
+    const TileProduct tile(job);
     wait_for_earlier_kernels();
-    a.load(begin, end);
-    b.load(begin, end);
-    split_and_load(slabs, begin + kSlabDepth);
-#pragma unroll 1
-    for (int at = begin, now = 0; at < end; at += kSlabDepth, now = kSlabVectors - now) {
-        __syncthreads();
-        if (splits_first) split_and_load(slabs + kSlabVectors - now, at + 2 * kSlabDepth);
-        sums.add(slabs + now);
-        if (!splits_first) split_and_load(slabs + kSlabVectors - now, at + 2 * kSlabDepth);
-    }
-    sums.write(job, first_row, first_column);
+    threadIdx.x < kSideThreads ? tile.split<transpose_a, transpose_b>() : tile.multiply();
 #endif
 }
 
@@ -224,7 +270,7 @@ const void* kernel_of(bool transpose_a, bool transpose_b) {
 
 bool can_split(const Matmul& product) {
     const auto fits = [](const View& view) {
-        return view.dtype == DTypeEnum::Float32 &&
+        return view.dtype == DTypeEnum::Float32 && view.row_stride < (1 << 30) &&
                View{view.data, 0, view.row_stride, 1, view.dtype}.rows_aligned_to(4);
     };
     const bool whole_chunks = product.transpose_a ? !product.transpose_b : product.k % kChunkDepth == 0;
@@ -244,8 +290,9 @@ SplitProduct::SplitProduct(const Context& context) : m_context(context) {
 
 bool SplitProduct::try_run(const Matmul& product, Workspace workspace, Primitives& primitives) const {
     // Microseconds, and the multiply-adds of one multiprocessor in one of them.
-    constexpr double kSlabCost = 1.0, kTileCost = 2.0, kFoldCost = 3.0, kPlainCost = 3.0, kPlainRate = 1.6e5;
-    if (m_context.kernel_architecture != 90 || !can_split(product) || product.m * product.n * product.k == 0)
+    constexpr double kSlabCost = 1.2, kTileCost = 2.0, kFoldCost = 3.0, kPlainCost = 3.0, kPlainRate = 1.6e5;
+    if (m_context.kernel_architecture != 90 || !can_split(product) || product.m * product.n == 0 ||
+        product.k < kChunkDepth)
         return false;
     const int64_t tiles = ceil_div(product.m, kTile) * ceil_div(product.n, kTile);
     const int64_t slabs = ceil_div(product.k, kSlabDepth);
@@ -263,7 +310,7 @@ bool SplitProduct::try_run(const Matmul& product, Workspace workspace, Primitive
     const View result =
         shares == 1 ? product.c : View::dense(workspace.raw_ptr, dtype::Float32(), 0, product.n);
     const auto operand = [](const View& view, int64_t lines) {
-        return Operand{&view.at<float>(0, 0, 0), view.row_stride, static_cast<int>(lines)};
+        return Operand{&view.at<float>(0, 0, 0), static_cast<int>(view.row_stride), static_cast<int>(lines)};
     };
     const Job job{operand(product.a, product.m),    operand(product.b, product.n),
                   static_cast<int>(product.k),      static_cast<int>(share * kSlabDepth),

@@ -11,4 +11,4 @@ foreach(format FLOAT16 BFLOAT16 TF32 FLOAT32)
     add_dependencies(rondo rondo_resident_${format})
 endforeach()
 
-target_sources(rondo PRIVATE ../fused/algorithm.cpp ../fused/kernels.cu)
+target_sources(rondo PRIVATE ../fused_step/algorithm.cpp ../fused_step/kernels.cu)

@@ -8,7 +8,7 @@
 
 #include "cuda/cell_plan.h"
 
-namespace rondo::cuda::fused {
+namespace rondo::cuda::fused_step {
 
 constexpr int kWarps = 8;
 /// On one multiprocessor.
@@ -59,4 +59,4 @@ struct Step : CellPlan {
 
 const void* kernel_address(Format format, int tile);
 
-}  // namespace rondo::cuda::fused
+}  // namespace rondo::cuda::fused_step

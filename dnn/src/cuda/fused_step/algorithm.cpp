@@ -2,10 +2,10 @@
 
 #include "common/stack/sweep_algorithm.h"
 #include "cuda/algorithms.h"
-#include "cuda/fused/step.h"
+#include "cuda/fused_step/step.h"
 
 namespace rondo::cuda {
-namespace fused {
+namespace fused_step {
 namespace {
 
 using recurrent::Problem;
@@ -152,7 +152,7 @@ public:
         }
     }
 
-    const char* name() const override { return "fused"; }
+    const char* name() const override { return "fused_step"; }
 
 private:
     Offer offer(const Problem& problem) const override {
@@ -169,10 +169,11 @@ private:
 };
 
 }  // namespace
-}  // namespace fused
+}  // namespace fused_step
 
-std::unique_ptr<recurrent::RecurrentAlgorithm> make_fused(const Context& context, Primitives& primitives) {
-    return std::make_unique<fused::Fused>(context, primitives);
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_fused_step(const Context& context,
+                                                               Primitives& primitives) {
+    return std::make_unique<fused_step::Fused>(context, primitives);
 }
 
 }  // namespace rondo::cuda

@@ -1,10 +1,10 @@
 #include <utility>
 
 #include "cuda/forward_pair.cuh"
-#include "cuda/fused/step.h"
+#include "cuda/fused_step/step.h"
 #include "cuda/state.cuh"
 
-namespace rondo::cuda::fused {
+namespace rondo::cuda::fused_step {
 namespace {
 
 constexpr int kThreads = kWarps * kWarpSize;
@@ -276,4 +276,4 @@ const void* kernel_address(Format format, int tile) {
     });
 }
 
-}  // namespace rondo::cuda::fused
+}  // namespace rondo::cuda::fused_step
