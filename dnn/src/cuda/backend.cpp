@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "cuda/algorithms.h"
+#include "cuda/layers.h"
 #include "cuda/primitives.h"
 
 namespace rondo {
@@ -31,6 +32,13 @@ public:
     explicit CudaBackend(cudaStream_t stream) : m_context(stream), m_primitives(make_primitives(m_context)) {
         tables.recurrent.add(make_resident(m_context, *m_primitives));
         tables.recurrent.add(make_stepwise(m_context, *m_primitives));
+        for (const RowPlacement placement : {RowPlacement::ON_CHIP, RowPlacement::SPLIT}) {
+            tables.layer_norm.add(make_layer_norm(m_context, placement));
+            tables.layer_norm_backward.add(make_layer_norm_backward(m_context, placement));
+        }
+        tables.matrix_mul.add(make_fused_product(m_context));
+        tables.matrix_mul.add(make_cublas_lt_product(m_context, *m_primitives));
+        tables.elemwise.add(make_elemwise(m_context));
     }
 
     const char* name() const override { return "cuda"; }

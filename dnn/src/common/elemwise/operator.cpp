@@ -32,11 +32,10 @@ void broadcast_with(TensorShape& shape, const TensorShape& source, size_t index)
 
 /// Orders the axes by dst's strides, and joins each to the one before if every tensor allows it.
 void set_axes(Problem& problem, std::span<const TensorLayout> sources, const TensorLayout& dst) {
-    std::array<size_t, TensorShape::MAX_NDIM> order;
+    std::vector<size_t> order(dst.ndim);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(std::span(order).first(dst.ndim), {},
-                             [&](size_t axis) { return std::abs(dst.stride[axis]); });
-    for (const size_t axis : std::span(order).first(dst.ndim)) {
+    std::ranges::sort(order, {}, [&](size_t axis) { return std::abs(dst.stride[axis]); });
+    for (const size_t axis : order) {
         if (dst[axis] == 1) continue;
         const int last = problem.axes - 1;
         bool joins = last >= 0 && dst.stride[axis] == problem.dst_strides[last] * problem.extents[last];

@@ -33,23 +33,23 @@ struct PackKernel {
         }
 
         const int64_t count = problem.extents[0] - column;
-        Pack<T> inputs[arity];
+        Words<T> inputs[arity];
         RONDO_UNROLL
         for (int i = 0; i < arity; ++i)
             inputs[i] = read_pack(sources[i], problem.source_strides[i][0], count);
-        write_pack(convert_pack<T>(apply(inputs, std::make_index_sequence<arity>{})), dst,
+        write_pack(Words<T>::rounding(apply(inputs, std::make_index_sequence<arity>{}).value), dst,
                    problem.dst_strides[0], count);
     }
 
 private:
     template <size_t... source>
-    RONDO_INLINE Pack<Real> apply(const Pack<T> (&inputs)[arity], std::index_sequence<source...>) const {
+    RONDO_INLINE Pack<Real> apply(const Words<T> (&inputs)[arity], std::index_sequence<source...>) const {
         Pack<Real> result{};
         with_function(problem.mode, [&]<class F>(F) {
             if constexpr (F::kArity == arity) {
                 RONDO_UNROLL
                 for (int i = 0; i < kPack; ++i)
-                    result.value[i] = F::template of<Math, Real>(convert<Real>(inputs[source].value[i])...);
+                    result.value[i] = F::template of<Math, Real>(inputs[source].template widened<Real>(i)...);
             }
         });
         return result;

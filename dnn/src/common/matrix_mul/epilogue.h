@@ -7,14 +7,11 @@
 
 namespace rondo::matrix_mul {
 
-template <class Platform, class T, class Real>
+/// The steps follow each other in the order of the methods. With `whole_packs`, every pack that the caller
+/// names is complete and aligned, and every stride fits an int.
+template <class Platform, class T, class Real, bool whole_packs = false>
 class Epilogue {
 public:
-    /// What the caller reads ahead for one pack.
-    struct Residuals {
-        Pack<T> packs[kResiduals];
-    };
-
     RONDO_INLINE Epilogue(const Formula& formula, const EpilogueTensors& tensors, int64_t columns)
         : m_formula(formula),
           m_tensors(tensors),
@@ -22,52 +19,52 @@ public:
           m_alpha(scaled(formula.alpha, tensors.alpha)),
           m_beta(scaled(formula.beta, tensors.beta)) {}
 
-    RONDO_INLINE Pack<Real> read_bias(int64_t column) const {
-        Pack<Real> bias{};
-        if (m_tensors.bias) add_pack<Platform>(bias, m_tensors.bias, 0, 0, column, m_columns - column);
-        return bias;
+    RONDO_INLINE static T* address(const View& view, int row, int column) {
+        const int64_t stride = whole_packs ? static_cast<int>(view.row_stride) : view.row_stride;
+        return reinterpret_cast<T*>(view.data) + column + row * stride;
     }
 
-    RONDO_INLINE Residuals read_residuals(int64_t row, int64_t column) const {
-        Residuals residuals{};
-        RONDO_UNROLL
-        for (int which = 0; which < kResiduals; ++which) {
-            const View& view = m_tensors.residuals[which];
-            if (view) residuals.packs[which] = read_pack(address(view, row, column), 1, m_columns - column);
-        }
-        return residuals;
+    RONDO_INLINE Words<T> read(const View& view, int row, int column) const {
+        return view ? read_pack(address(view, row, column), 1, m_columns - column) : Words<T>{};
     }
 
-    /// Finishes `count` packs in one column, `row_step` rows apart, and writes those before `end_row`.
+    /// Gives the pre-activation of packs that share their columns.
     template <int count>
-    RONDO_INLINE void finish(Pack<Real> (&sums)[count], const Pack<Real>& bias,
-                             const Residuals (&residuals)[count], int64_t row, int row_step, int64_t end_row,
-                             int64_t column) const {
-        const auto write = [&](const View& view) {
-            RONDO_UNROLL
-            for (int pack = 0; pack < count; ++pack) {
-                if (row + pack * row_step < end_row)
-                    write_pack(convert_pack<T>(sums[pack]), address(view, row + pack * row_step, column), 1,
-                               m_columns - column);
-            }
-        };
+    RONDO_INLINE void add_bias(Pack<Real> (&sums)[count], const Pack<Real>& bias) const {
         update(sums, [&](Real sum, int, int i) { return m_alpha * sum + bias.value[i]; });
-        if (m_tensors.pre_activation) write(m_tensors.pre_activation);
+    }
+
+    template <int count>
+    RONDO_INLINE void activate(Pack<Real> (&sums)[count]) const {
         apply(m_formula.activation, sums);
+    }
+
+    /// `residual(which, pack)` gives the Words of a residual that is present.
+    template <int count, class Residual>
+    RONDO_INLINE void join_residuals(Pack<Real> (&sums)[count], Residual residual) const {
         RONDO_UNROLL
         for (int which = 0; which < kResiduals; ++which) {
             if (!m_tensors.residuals[which]) continue;
-            const auto scaled_residual = [&](int pack, int i) {
-                return m_beta * convert<Real>(residuals[pack].packs[which].value[i]);
-            };
+            Words<T> packs[count];
+            RONDO_UNROLL
+            for (int pack = 0; pack < count; ++pack) packs[pack] = residual(which, pack);
+            const auto term = [&](int pack, int i) { return m_beta * packs[pack].template widened<Real>(i); };
             if (m_formula.binaries[which] == Formula::Binary::ADD) {
-                combine<Mode::ADD>(sums, scaled_residual);
+                combine<Mode::ADD>(sums, term);
             } else {
-                combine<Mode::MUL>(sums, scaled_residual);
+                combine<Mode::MUL>(sums, term);
             }
         }
+    }
+
+    template <int count>
+    RONDO_INLINE void apply_unary(Pack<Real> (&sums)[count]) const {
         apply(m_formula.unary, sums);
-        write(m_tensors.dst);
+    }
+
+    RONDO_INLINE void write(const Words<T>& rounded, const View& view, int row, int column) const {
+        T* const first = address(view, row, column);
+        whole_packs ? rounded.write(first) : write_pack(rounded, first, 1, m_columns - column);
     }
 
 private:
@@ -76,10 +73,6 @@ private:
 
     RONDO_INLINE static Real scaled(double value, const View& factor) {
         return static_cast<Real>(value) * (factor ? load<Platform, Real>(factor, 0, 0) : 1);
-    }
-
-    RONDO_INLINE static T* address(const View& view, int64_t row, int64_t column) {
-        return reinterpret_cast<T*>(view.data) + row * view.row_stride + column;
     }
 
     template <int count, class Change>
@@ -100,13 +93,13 @@ private:
 
     template <int count>
     RONDO_INLINE static void apply(Formula::Unary function, Pack<Real> (&sums)[count]) {
+        if (function == Formula::Unary::IDENTITY) return;
         switch (function) {
-            case Formula::Unary::IDENTITY: return;
             case Formula::Unary::RELU: return combine<Mode::RELU>(sums);
             case Formula::Unary::TANH: return combine<Mode::TANH>(sums);
             case Formula::Unary::SIGMOID: return combine<Mode::SIGMOID>(sums);
             case Formula::Unary::GELU: return combine<Mode::GELU>(sums);
-            case Formula::Unary::SILU: return combine<Mode::SILU>(sums);
+            default: return combine<Mode::SILU>(sums);
         }
     }
 

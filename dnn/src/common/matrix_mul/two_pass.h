@@ -38,14 +38,25 @@ struct EpiloguePacks {
     int64_t packs_per_row;
 
     RONDO_INLINE void operator()(int64_t /*row*/, int64_t index) const {
-        const int64_t row = index / packs_per_row;
-        const int64_t column = (index - row * packs_per_row) * kPack;
-        const Epilogue<Platform, T, Real> epilogue(job.formula, job.tensors, job.columns);
-        const typename Epilogue<Platform, T, Real>::Residuals residuals[] = {
-            epilogue.read_residuals(row, column)};
-        Pack<Real> sums[1] = {};
-        if (job.product) sums[0] = read_pack(&job.product.at<Real>(0, row, column), 1, job.columns - column);
-        epilogue.finish(sums, epilogue.read_bias(column), residuals, row, 1, job.rows, column);
+        const auto row = static_cast<int>(index / packs_per_row);
+        const auto column = static_cast<int>(index - row * packs_per_row) * kPack;
+        const Epilogue<Platform, T, Real> steps(job.formula, job.tensors, job.columns);
+        const Words<T> residuals[] = {steps.read(job.tensors.residuals[0], row, column),
+                                      steps.read(job.tensors.residuals[1], row, column)};
+        // The product's rows are padded to whole packs.
+        const auto product =
+            job.product ? Words<Real>::read(&job.product.at<Real>(0, row, column)) : Words<Real>{};
+        Pack<Real> bias{}, sums[1];
+        if (job.tensors.bias) add_pack<Platform>(bias, job.tensors.bias, 0, 0, column, job.columns - column);
+        RONDO_UNROLL
+        for (int i = 0; i < kPack; ++i) sums[0].value[i] = product[i];
+        steps.add_bias(sums, bias);
+        if (job.tensors.pre_activation)
+            steps.write(Words<T>::rounding(sums[0].value), job.tensors.pre_activation, row, column);
+        steps.activate(sums);
+        steps.join_residuals(sums, [&](int which, int /*pack*/) { return residuals[which]; });
+        steps.apply_unary(sums);
+        steps.write(Words<T>::rounding(sums[0].value), job.tensors.dst, row, column);
     }
 };
 

@@ -1,0 +1,11 @@
+#pragma once
+
+namespace rondo::cuda {
+
+/// Draws an address into the L2 cache. That is safe before wait_for_earlier_kernels(), since all writes go
+/// through the same cache, and it hides a kernel's first wait for memory behind the end of the kernel before.
+__device__ inline void prefetch(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+}  // namespace rondo::cuda
