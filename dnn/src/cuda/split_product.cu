@@ -290,7 +290,7 @@ SplitProduct::SplitProduct(const Context& context) : m_context(context) {
 
 bool SplitProduct::try_run(const Matmul& product, Workspace workspace, Primitives& primitives) const {
     // Microseconds, and the multiply-adds of one multiprocessor in one of them.
-    constexpr double kSlabCost = 1.2, kTileCost = 2.0, kFoldCost = 3.0, kPlainCost = 3.0, kPlainRate = 1.6e5;
+    constexpr double kSlabCost = 1.7, kTileCost = 4.5, kFoldCost = 3.0, kPlainCost = 3.0, kPlainRate = 1.6e5;
     if (m_context.kernel_architecture != 90 || !can_split(product) || product.m * product.n == 0 ||
         product.k < kChunkDepth)
         return false;

@@ -13,7 +13,7 @@ double step_cost(const Problem& problem, int multiprocessors) {
     constexpr double kLaunches = 4.5;
     constexpr double kBytesPerMultiprocessor = 22e3;
     const double products_per_multiprocessor =
-        problem.dtype.size() == 2 ? 2.2e6 : (problem.tf32 ? 1e6 : 1.5e5);
+        problem.dtype.size() == 2 ? 2.2e6 : (problem.tf32 ? 1e6 : 2.3e5);
     const auto weights = static_cast<double>(problem.gates_width() * problem.state_size());
     const auto gates = static_cast<double>(problem.batch * problem.gates_width());
     const auto element = static_cast<double>(problem.dtype.size());

@@ -1,6 +1,7 @@
 // What lengths, resets, empty inputs and NaN mean, stated without the reference.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "common/checker.h"
 
@@ -140,6 +141,32 @@ TEST_P(EveryBackend, NormsOfZeroVarianceStayFinite) {
     scenario.inputs[X] = {{1, 2, 3}, dtype::Float32(), {0}};
     scenario.inputs.erase(HX);
     Checker(*m_handle).check(scenario);
+}
+
+// LayerNormLSTM is chaotic, so a long run is checked one step at a time from the backend's own states.
+// Row r is the same sequence cut after r steps.
+TEST_P(EveryBackend, EachStepOfALongLayerNormLstmIsAccurate) {
+    constexpr size_t kSteps = 100, kRows = kSteps + 1, kInput = 12;
+    Scenario run = random_scenario(inferring(param::LayerNormLSTM{.hidden_size = 40}),
+                                   {kSteps, kRows, kInput}, dtype::Float32(), m_random);
+    Scenario next_step = run;
+    run.inputs.erase(HX);
+    run.inputs.erase(CX);
+    run.lengths = {{kRows}, dtype::Int32(), {0}};
+    std::iota(run.lengths.values.begin(), run.lengths.values.end(), 0);
+    next_step.inputs[X] = slice(run.inputs[X], 1, 0, 1);
+    for (size_t index = 0; index < kSteps * kRows * kInput; ++index) {
+        run.inputs[X].values[index] =
+            next_step.inputs[X].values[index / (kRows * kInput) * kInput + index % kInput];
+    }
+    next_step.inputs[X].shape = {1, kSteps, kInput};
+    Checker(*m_handle).inspect(run, [&](const Values& states) {
+        next_step.inputs[HX] = slice(states.at(HY), 1, 0, kSteps);
+        next_step.inputs[CX] = slice(states.at(CY), 1, 0, kSteps);
+        const Values expected = reference_results(next_step);
+        for (const Role role : {HY, CY})
+            EXPECT_LE(error_of(slice(states.at(role), 1, 1, kSteps), expected.at(role)), kSame);
+    });
 }
 
 TEST_P(EveryBackend, BackwardRepeatsItsBitsAndLeavesTheReserve) {
