@@ -22,6 +22,13 @@ bool suits_vectors(const Copy& job) {
            (job.addend ? dense && job.addend.column_stride == 1 : dense || job.source.row_stride == 1);
 }
 
+void copy_scalars(const Copy& job, const auto& read, const auto& write) {
+    for (int64_t row = 0; row < job.rows; ++row) {
+        for (int64_t column = 0; column < job.columns; ++column) write(row, column, read(row, column));
+        for (int64_t column = job.columns; column < job.width; ++column) write(row, column, 0.0);
+    }
+}
+
 }  // namespace
 
 Context::Context(const CpuOptions& options)
@@ -30,14 +37,21 @@ Context::Context(const CpuOptions& options)
 void Context::copy(const Copy& job) const {
     if (!job.destination) return;
     if (suits_vectors(job)) return kernels.copy(job);
-    for (int64_t row = 0; row < job.rows; ++row) {
-        for (int64_t column = 0; column < job.width; ++column) {
-            const auto read = [&](const View& view) {
-                return column < job.columns ? load<Platform, double>(view, row, column) : 0;
-            };
-            store<Platform>(job.destination, row, column, read(job.source) + read(job.addend));
-        }
+    if (job.destination.dtype == DTypeEnum::Float64 && job.source && job.source.dtype == DTypeEnum::Float64 &&
+        !job.addend) {
+        return copy_scalars(
+            job, [&](int64_t row, int64_t column) { return job.source.at<double>(0, row, column); },
+            [&](int64_t row, int64_t column, double value) {
+                job.destination.at<double>(0, row, column) = value;
+            });
     }
+    copy_scalars(
+        job,
+        [&](auto... place) {
+            return load<Platform, double>(job.source, place...) +
+                   load<Platform, double>(job.addend, place...);
+        },
+        [&](auto... place_and_value) { store<Platform>(job.destination, place_and_value...); });
 }
 
 }  // namespace rondo::cpu

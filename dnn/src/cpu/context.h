@@ -16,7 +16,7 @@ struct Context {
     double multiply_time(double products) const { return products / (8e3 * kernels.lanes); }
     /// To read `bytes` out of `resident` bytes that the core comes back to again and again.
     double read_time(double bytes, double resident) const {
-        return bytes / (resident <= static_cast<double>(cache_bytes) ? 250e3 : 110e3);
+        return bytes / (resident <= 0.9 * static_cast<double>(cache_bytes) ? 250e3 : 110e3);
     }
     /// To read or write data that is in some cache, and data that is in none.
     static double copy_time(double bytes) { return bytes / 110e3; }

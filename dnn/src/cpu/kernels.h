@@ -46,13 +46,14 @@ struct Tiles {
 };
 
 /// c[i] = addend[i] + a·(row i of b): a product that reads weights where they lie.
+template <class Real>
 struct Dots {
-    const float* a;
+    const Real* a;
     View b;
     int64_t count, depth;
     /// May be null, or c itself.
-    const float* addend;
-    float* c;
+    const Real* addend;
+    Real* c;
 };
 
 /// Converts a matrix, and fills each destination row up to `width` with zeros. An absent source is zeros.
@@ -77,7 +78,8 @@ struct Kernels {
     int lanes;
     const Tiles<float>& (*tiles)(DTypeEnum b);
     const Tiles<double>& (*double_tiles)();
-    void (*dots)(const Dots&);
+    void (*dots)(const Dots<float>&);
+    void (*double_dots)(const Dots<double>&);
     /// The destination's rows are dense, and the source's rows or columns.
     void (*copy)(const Copy&);
 
@@ -91,8 +93,8 @@ struct Kernels {
     void (*normalize_backward)(const layer_norm::Problem&, const layer_norm::BackwardTensors&, Range rows,
                                const View& column_sums);
 
-    /// The input's products for all of a sweep's steps.
-    void (*project)(const SweepJob&, const Share&);
+    /// The input's products, where they are hoisted.
+    void (*project)(const SweepJob&, const Share&, Range steps);
     void (*forward)(const SweepJob&, const Share&, Range steps);
     void (*backward)(const SweepJob&, const Share&, Range steps);
 };

@@ -12,8 +12,9 @@ constexpr int64_t kBlockRows = 48;
 constexpr int64_t kRowBlockBytes = kBlockRows * kBlockDepthBytes;
 constexpr int64_t kWidestPanel = 64;
 constexpr int64_t kWidestPanelBytes = kWidestPanel * kBlockDepthBytes;
-/// Up to this many rows, packing b costs more than it saves.
-constexpr int64_t kFewRows = 6;
+/// Up to this many rows, packing b costs more than it saves. Reading it transposed costs more.
+constexpr int64_t kFewRows = 24;
+constexpr int64_t kFewRowsTransposed = 6;
 /// Few enough rows of b that the hardware's prefetcher follows each of them.
 constexpr int64_t kStreamedRows = 16;
 
@@ -41,7 +42,8 @@ public:
           m_packed_b(reinterpret_cast<Real*>(workspace.raw_ptr + kRowBlockBytes)) {}
 
     void run(Range rows, Range columns) const {
-        if (rows.size() <= kFewRows && m_a.dtype == kDtype) columns.begin = run_in_place(rows, columns);
+        if (rows.size() <= (m_product.transpose_b ? kFewRowsTransposed : kFewRows) && m_a.dtype == kDtype)
+            columns.begin = run_in_place(rows, columns);
         for (int64_t column = columns.begin; column < columns.end; column += m_block_columns) {
             const Range block{column, std::min(column + m_block_columns, columns.end)};
             const int64_t slabs = ceil_div(m_product.k, kBlockDepth);
@@ -50,7 +52,8 @@ public:
                 const Operand b = pack_b(depth, block);
                 for (int64_t row = rows.begin; row < rows.end; row += kBlockRows) {
                     const Range some{row, std::min(row + kBlockRows, rows.end)};
-                    multiply_block(block_of_a(some, depth), b, some, depth, block);
+                    multiply_block(block_of_a(some, depth), b, some, depth, block,
+                                   {some.end, std::min(some.end + kBlockRows + 1, rows.end)});
                 }
             }
         }
@@ -82,14 +85,22 @@ private:
     }
 
     int64_t run_dots(Range rows, Range columns) const {
-        if (kDtype != DTypeEnum::Float32 || m_product.transpose_a) return columns.begin;
+        if (m_product.transpose_a) return columns.begin;
         const int64_t stride = rows.size() == 1 ? columns.size() : m_tiles.lanes;
         for (int64_t column = columns.begin; column < columns.end; column += stride) {
             for (int64_t row = rows.begin; row < rows.end; ++row) {
-                float* const c = &m_product.c.at<float>(0, row, column);
-                m_context.kernels.dots({&m_a.at<float>(0, row, 0), m_product.b.from(0, column),
-                                        std::min(stride, columns.end - column), m_product.k,
-                                        m_product.accumulate ? c : nullptr, c});
+                Real* const c = &m_product.c.at<Real>(0, row, column);
+                const Dots<Real> job{&m_a.at<Real>(0, row, 0),
+                                     m_product.b.from(0, column),
+                                     std::min(stride, columns.end - column),
+                                     m_product.k,
+                                     m_product.accumulate ? c : nullptr,
+                                     c};
+                if constexpr (kDtype == DTypeEnum::Float64) {
+                    m_context.kernels.double_dots(job);
+                } else {
+                    m_context.kernels.dots(job);
+                }
             }
         }
         return columns.end;
@@ -123,25 +134,46 @@ private:
         return {m_packed_a, kBlockDepth, 1};
     }
 
-    void multiply_block(Operand a, Operand b, Range rows, Range depth, Range columns) const {
+    /// Meanwhile each tile fetches one strip of `next_rows` of a: a row, or a cache line's columns if a is
+    /// transposed.
+    void multiply_block(Operand a, Operand b, Range rows, Range depth, Range columns,
+                        Range next_rows = {}) const {
         const int64_t most_rows = m_tiles.most_rows[kPanelVectors - 1];
         const int64_t pitch = m_product.c.row_stride;
         const bool adds = m_product.accumulate || depth.begin != 0;
+        const auto element = static_cast<int64_t>(DType(m_a.dtype).size());
+        const int64_t strip = m_product.transpose_a ? kLineBytes / element : 1;
+        const int64_t last_columns = (columns.size() - 1) % m_panel_width + 1;
         for (int64_t row = rows.begin; row < rows.end; row += most_rows) {
-            const Real* panel = b.data;
+            const int64_t count = std::min(most_rows, rows.end - row);
+            Tile<Real> tile{a.data + (row - rows.begin) * a.across,
+                            a.across,
+                            a.step,
+                            b.data,
+                            b.step,
+                            depth.size(),
+                            nullptr,
+                            pitch,
+                            nullptr,
+                            pitch,
+                            nullptr,
+                            m_a.column_stride * element};
             for (int64_t column = columns.begin; column < columns.end; column += m_panel_width) {
-                Real* const c = &m_product.c.at<Real>(0, row, column);
-                multiply_tile({a.data + (row - rows.begin) * a.across, a.across, a.step, panel, b.step,
-                               depth.size(), adds ? c : nullptr, pitch, c, pitch},
-                              std::min(most_rows, rows.end - row),
-                              std::min(m_panel_width, columns.end - column));
-                panel += b.across;
+                tile.c = &m_product.c.at<Real>(0, row, column);
+                tile.addend = adds ? tile.c : nullptr;
+                tile.upcoming = next_rows.size() > 0
+                                    ? m_a.data + m_a.offset(0, next_rows.begin, depth.begin) * element
+                                    : nullptr;
+                next_rows.begin += strip;
+                column + m_panel_width <= columns.end ? m_tiles.run(count, kPanelVectors, tile)
+                                                      : multiply_narrow_tile(tile, count, last_columns);
+                tile.b = static_cast<const Real*>(tile.b) + b.across;
             }
         }
     }
 
     /// A tile whose last vector is partial goes through a buffer.
-    void multiply_tile(const Tile<Real>& tile, int64_t rows, int64_t columns) const {
+    void multiply_narrow_tile(const Tile<Real>& tile, int64_t rows, int64_t columns) const {
         const int64_t vectors = ceil_div(static_cast<int>(columns), m_tiles.lanes);
         if (columns == vectors * m_tiles.lanes) return m_tiles.run(rows, vectors, tile);
         alignas(kLineBytes) Real sums[kMostTileRows * kWidestPanel];

@@ -17,17 +17,35 @@ void expect_same_bits(const Values& actual, const Values& expected) {
         EXPECT_TRUE(actual.at(role).values == tensor.values) << int{role};
 }
 
-TEST(CpuThreads, ALentPoolMayRunTheTasksOneAfterAnother) {
-    const Scenario scenario = sliced_scenario();
-    size_t most_tasks = 0;
-    const auto last_first = [&](size_t count, CpuOptions::Task task, void* data) {
-        most_tasks = std::max(most_tasks, count);
-        while (count > 0) task(data, --count);
+/// One for each way to share: slices, directions, groups of rows, layers and a projector.
+std::vector<Scenario> shared_scenarios() {
+    Random random(1);
+    const auto scenario = [&](const AnyParam& param, Sizes sizes) {
+        return random_scenario(param, sizes, dtype::Float32(), random);
     };
-    const Values lent = run(*Handle::make_cpu({.threads = 4, .parallel_for = last_first}), scenario);
-    EXPECT_EQ(most_tasks, 4U);
-    expect_close(lent, reference_results(scenario), 1e-5);
-    expect_same_bits(lent, run(*Handle::make_cpu({.threads = 4}), scenario));
+    std::vector<Scenario> all{
+        sliced_scenario(), scenario(param::GRU{.bidirectional = true, .hidden_size = 70}, {250, 1, 30}),
+        scenario(param::LSTM{.hidden_size = 40}, {10, 61, 20}),
+        scenario(param::GRU{.num_layers = 7, .hidden_size = 60, .dropout = 0.2F, .reverse = true},
+                 {301, 1, 20}),
+        scenario(param::LSTM{.hidden_size = 50}, {200, 1, 130})};
+    all.back().lengths = {{1}, dtype::Int32(), {173}};
+    return all;
+}
+
+TEST(CpuThreads, ALentPoolMayRunTheTasksOneAfterAnother) {
+    for (const Scenario& scenario : shared_scenarios()) {
+        SCOPED_TRACE(describe(scenario));
+        size_t most_tasks = 0;
+        const auto last_first = [&](size_t count, CpuOptions::Task task, void* data) {
+            most_tasks = std::max(most_tasks, count);
+            while (count > 0) task(data, --count);
+        };
+        const Values lent = run(*Handle::make_cpu({.threads = 4, .parallel_for = last_first}), scenario);
+        EXPECT_TRUE(most_tasks > 1 && most_tasks <= 4) << most_tasks;
+        expect_close(lent, reference_results(scenario), 1e-5);
+        expect_same_bits(lent, run(*Handle::make_cpu({.threads = 4}), scenario));
+    }
 }
 
 TEST(CpuThreads, ALentPoolMayStartItsThreadsLate) {

@@ -25,7 +25,9 @@ public:
     }
 
     Needs needs() const override {
-        return {.scratch_bytes = m_memory.bytes(), .step_cost = m_plan.step_cost()};
+        const auto steps = static_cast<double>(m_problem.layers * m_problem.steps);
+        return {.scratch_bytes = m_memory.bytes(),
+                .step_cost = cost_of(m_context, m_problem, m_plan.split()) / steps};
     }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch, Workspace matmul_workspace) const override {

@@ -1,5 +1,7 @@
 #include "cpu/recurrent/forward.h"
 
+#include <algorithm>
+
 #include "common/recurrent/weights.h"
 #include "common/stack/stack_run.h"
 #include "cpu/recurrent/packing.h"
@@ -11,31 +13,6 @@ using namespace recurrent;
 
 namespace {
 
-/// Whole tiles of steps, and enough to repay fetching weight_ih and weight_hh in turn.
-constexpr int64_t kChunkMultiple = 24;
-constexpr int64_t kHoistedRows = 96;
-constexpr int64_t kChunkSums = int64_t{1} << 20;
-
-Schedule schedule_for(const Problem& problem, const SweepShape& shape) {
-    const int64_t steps = shape.hoists ? round_up(ceil_div(kHoistedRows, problem.batch), kChunkMultiple)
-                                       : ceil_div(kChunkSums, problem.batch * problem.gates_width());
-    // A short last chunk would fetch the weights for too little.
-    return {1, problem.steps < steps + steps / 4 ? problem.steps : steps};
-}
-
-/// To the stack the weights count as prepared, so that it leaves them alone, and the gates are as wide as
-/// whole vectors make them.
-Stack make_stack(Primitives& primitives, Problem problem, Schedule schedule, int lanes,
-                 size_t scratch_bytes) {
-    problem.prepared = true;
-    Problem widened = problem;
-    widened.proj_size = problem.hidden_size;
-    widened.hidden_size = round_up(problem.hidden_size, lanes);
-    StackMemory memory(widened, schedule, {.scratch_bytes = scratch_bytes}, primitives);
-    memory.bytes = memory.matmul.offset;  // the last region, and no product here needs it
-    return {primitives, problem, nullptr, schedule, std::move(memory), Reserve(problem, dtype::Float32())};
-}
-
 class ForwardPlan final : public RecurrentPlan {
 public:
     ForwardPlan(Context& context, Primitives& primitives, const Problem& problem, int64_t most_steps)
@@ -43,30 +20,42 @@ public:
           m_prepared(problem.prepared),
           m_sweeps(context, problem),
           m_packing(problem, context.kernels.lanes, m_sweeps.shape().packed),
-          m_stack(book(primitives, problem, most_steps)) {}
+          m_stack(book(primitives, problem, most_steps)),
+          m_lanes(m_sweeps.lanes()),
+          m_jobs(m_sweeps.lanes()) {}
 
     size_t workspace_bytes() const override { return m_stack.memory.bytes; }
     int64_t chunk_steps() const { return m_stack.schedule.chunk_steps; }
 
-    double cost() const override {
-        return static_cast<double>(m_stack.problem.layers * m_stack.problem.steps) * m_sweeps.step_cost();
-    }
+    double cost() const override { return cost_of(m_context, m_stack.problem, m_sweeps.split()); }
 
     void run(const Tensors& tensors, std::byte* workspace) const override {
         Run(*this, tensors, workspace).run();
     }
 
 private:
-    Stack book(Primitives& primitives, const Problem& problem, int64_t most_steps) {
-        MemoryPlan memory;
+    Stack book(Primitives& primitives, Problem problem, int64_t most_steps) {
+        const SweepShape& shape = m_sweeps.shape();
+        Schedule schedule = forward_schedule(problem, shape, m_sweeps.split());
+        schedule.chunk_steps = std::min(schedule.chunk_steps, most_steps);
         const size_t packed_bytes =
             std::max(m_packing.layer(0).bytes(), m_packing.layer(problem.sweeps() - 1).bytes());
-        for (int direction = 0; direction < problem.directions && !m_prepared; ++direction)
-            m_packed[direction] = memory.book(packed_bytes);
+        const int64_t hoisted_rows = shape.hoists ? schedule.chunk_steps * problem.batch : 0;
+        MemoryPlan memory;
+        for (int lane = 0; lane < m_sweeps.lanes(); ++lane) {
+            m_packed[lane] = memory.book(m_prepared ? 0 : packed_bytes);
+            m_projected[lane] = memory.book(hoisted_rows * shape.panels.total_width(), dtype::Float32());
+        }
         m_scratch = memory.book(m_sweeps.scratch_bytes());
-        Schedule schedule = schedule_for(problem, m_sweeps.shape());
-        schedule.chunk_steps = std::min(schedule.chunk_steps, most_steps);
-        return make_stack(primitives, problem, schedule, m_context.kernels.lanes, memory.bytes());
+
+        problem.prepared = true;  // so that the stack makes no padded copy of the weights
+        return {primitives,
+                problem,
+                nullptr,
+                schedule,
+                StackMemory(problem, schedule, {.scratch_bytes = memory.bytes(), .projects_inputs = true},
+                            primitives),
+                Reserve(problem, dtype::Float32())};
     }
 
     class Run : StackRun {
@@ -89,20 +78,22 @@ private:
 
     private:
         void run_wave(std::span<const Task> tasks) {
-            if (tasks.size() == 1) return run_sweeps(tasks, std::array{sweep_of(tasks[0])});
-            run_sweeps(tasks, std::array{sweep_of(tasks[0]), sweep_of(tasks[1])});
-        }
-
-        template <size_t count>
-        void run_sweeps(std::span<const Task> tasks, const std::array<Sweep, count>& sweeps) {
+            const Task* starting[Split::kMostLanes] = {};
+            std::vector<SweepJob>& jobs = m_plan.m_jobs;
+            for (SweepJob& job : jobs) job.sweep = nullptr;
+            for (const Task& task : tasks) {
+                jobs[task.lane] = job_of(task, m_plan.m_lanes[task.lane] = sweep_of(task));
+                load_states(jobs[task.lane]);
+                if (task.starts && !m_plan.m_prepared) starting[task.lane] = &task;
+            }
             flush();
-            std::array<SweepJob, count> jobs;
-            for (size_t i = 0; i < count; ++i) jobs[i] = job_of(tasks[i], sweeps[i]);
-            if (tasks[0].starts && !m_plan.m_prepared)
-                m_plan.m_sweeps.share_packing([&](int i, Range panels) { pack(tasks[i], panels); });
-            for (const SweepJob& job : jobs) load_states(job);
+            if (std::ranges::count(starting, nullptr) != Split::kMostLanes) {
+                m_plan.m_sweeps.share_packing([&](int lane, Range panels) {
+                    if (starting[lane] != nullptr) pack(*starting[lane], panels);
+                });
+            }
             m_plan.m_sweeps.run(jobs);
-            for (const SweepJob& job : jobs) store_states(job);
+            for (const Task& task : tasks) store_states(jobs[task.lane]);
         }
 
         Sweep sweep_of(const Task& task) {
@@ -120,7 +111,7 @@ private:
 
         std::byte* packed_weights(const Task& task) const {
             return m_plan.m_prepared ? m_tensors.packed_weights + m_plan.m_packing.offset(task.sweep)
-                                     : m_plan.m_packed[task.direction].in(m_scratch);
+                                     : m_plan.m_packed[task.lane].in(m_scratch);
         }
 
         SweepJob job_of(const Task& task, const Sweep& sweep) const {
@@ -129,8 +120,10 @@ private:
                 weights.input.data = m_tensors.weights[task.sweep][kInputWeight];
                 weights.recurrent.data = m_tensors.weights[task.sweep][kRecurrentWeight];
             }
-            return {&m_shape, &sweep, m_plan.m_sweeps.scratch(m_plan.m_scratch.in(m_scratch), task.direction),
-                    weights, chunk_view(lane_of(task).gates, m_shape.panels.total_width())};
+            return {&m_shape, &sweep, m_plan.m_sweeps.scratch(m_plan.m_scratch.in(m_scratch), task.lane),
+                    weights,
+                    View::dense(m_plan.m_projected[task.lane].in(m_scratch), m_storage, m_problem.batch,
+                                m_shape.panels.total_width())};
         }
 
         void pack(const Task& task, Range panels) const {
@@ -177,8 +170,11 @@ private:
     bool m_prepared;
     SweepPlan m_sweeps;
     PackedModel m_packing;
-    Region m_packed[2], m_scratch;
+    Region m_packed[Split::kMostLanes], m_projected[Split::kMostLanes], m_scratch;
     Stack m_stack;
+    /// Filled anew for each wave. They live here because making them would slow a single step.
+    mutable std::vector<Sweep> m_lanes;
+    mutable std::vector<SweepJob> m_jobs;
 };
 
 }  // namespace

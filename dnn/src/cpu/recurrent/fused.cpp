@@ -23,10 +23,10 @@ private:
     Offer offer(const Problem& problem) const override {
         // A chunk's gradient rows should still be in the last-level cache when the bulk products read them,
         // and be enough to repay packing the weights again.
-        constexpr int64_t kChunkElements = int64_t{1} << 21;
-        constexpr int64_t kLeastRows = 1024;
+        constexpr int64_t kChunkElements = int64_t{1} << 19;
+        constexpr int64_t kLeastRows = 768;
         const int64_t rows = std::max(kLeastRows, kChunkElements / GradientRow(problem).width);
-        const int64_t chunks = ceil_div(problem.steps, ceil_div(rows, problem.batch));
+        const int64_t chunks = std::max<int64_t>(problem.steps / ceil_div(rows, problem.batch), 1);
         return {make_backward_sweeper(m_context, problem), {1, ceil_div(problem.steps, chunks)}};
     }
 

@@ -79,7 +79,7 @@ struct SweepScratch {
 struct SweepJob {
     const SweepShape* shape;
     /// Forward's inputs are x itself.
-    const recurrent::Sweep* sweep;
+    const recurrent::Sweep* sweep = nullptr;
     SweepScratch scratch;
     SweepWeights weights;
     /// The hoisted products.

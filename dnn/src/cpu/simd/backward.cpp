@@ -29,10 +29,12 @@ public:
         const Range units = units_of(panel);
         for (int64_t row = rows.begin; row < rows.end; ++row) {
             for (int64_t unit = units.begin; unit < units.end; unit += kLineBytes / sizeof(float)) {
-                const auto fetch = [&](const float* line) { __builtin_prefetch(line + unit, 0, 2); };
-                unrolled<kShape.saved>([&](int plane) { fetch(m_saved[row] + plane * m_plane); });
-                fetch(m_saved[row] + previous_state());
-                if (m_dy) fetch(m_dy[row]);
+                const auto fetch_line = [&](const float* line) { fetch_to_level_2(line + unit); };
+                unrolled<kShape.saved>([&](int plane) { fetch_line(m_saved[row] + plane * m_plane); });
+                fetch_line(m_saved[row] + previous_state());
+                if (m_dy) fetch_line(m_dy[row]);
+                for (int64_t at = 0; at < m_shape.gradient_row.width; at += m_plane)
+                    fetch_line(m_gradients[row] + at);
             }
         }
     }

@@ -7,7 +7,8 @@ namespace rondo::cpu::RONDO_SIMD {
 
 const Tiles<float>& tiles(DTypeEnum b);
 const Tiles<double>& double_tiles();
-void dots(const Dots& job);
+void dots(const Dots<float>& job);
+void double_dots(const Dots<double>& job);
 void copy(const Copy& job);
 Map map_for(elemwise::Mode mode);
 
@@ -15,7 +16,7 @@ void normalize(const layer_norm::Problem& problem, const layer_norm::ForwardTens
 void normalize_backward(const layer_norm::Problem& problem, const layer_norm::BackwardTensors& tensors,
                         Range rows, const View& column_sums);
 
-void project(const SweepJob& job, const Share& share);
+void project(const SweepJob& job, const Share& share, Range steps);
 void forward(const SweepJob& job, const Share& share, Range steps);
 void backward(const SweepJob& job, const Share& share, Range steps);
 

@@ -32,10 +32,18 @@ public:
                           m_job.weights.input_bias + panel * kWidth, {m_buffer, kWidth}, upcoming);
     }
 
+    /// The hoisted sums are fetched a step ahead, since another core may hold them.
     RONDO_SIMD_INLINE void prefetch(int64_t panel, Range rows) const {
-        for (int64_t row = rows.begin; m_shape.hoists && row < rows.end; ++row) {
-            for (int64_t at = 0; at < kWidth; at += kLineBytes / sizeof(float))
-                __builtin_prefetch(m_projected[row] + panel * kWidth + at);
+        constexpr int64_t kLine = kLineBytes / sizeof(float);
+        const int64_t plane = padded(m_shape.panels.hidden);
+        for (int64_t row = rows.begin; row < rows.end; ++row) {
+            for (int64_t at = 0; m_shape.hoists && at < kWidth; at += kLine)
+                fetch(m_projected[row] + m_job.projected.step_stride + panel * kWidth + at);
+            for (int64_t unit = panel * kUnits; unit < (panel + 1) * kUnits; unit += kLine) {
+                if (m_y) fetch(m_y[row] + unit);
+                for (int64_t at = unit; m_saved && at < m_shape.saved_row.width; at += plane)
+                    fetch_to_level_2(m_saved[row] + at);
+            }
         }
     }
 
@@ -144,16 +152,16 @@ void run_steps(const SweepJob& job, const Share& share, Range steps) {
 }  // namespace
 
 /// A tile's rows are steps of one batch row.
-void project(const SweepJob& job, const Share& share) {
+void project(const SweepJob& job, const Share& share, Range steps) {
     const Panels& panels = job.shape->panels;
     const PanelProducts products(panels, job.weights.input);
     const View& x = job.sweep->inputs;
     for (int64_t panel = share.panels.begin; panel < share.panels.end; ++panel) {
         const int64_t column = panel * panels.width;
         for (int64_t row = share.rows.begin; row < share.rows.end; ++row) {
-            products.multiply(panel, {&x.at<float>(0, row, 0), x.step_stride}, job.sweep->steps,
+            products.multiply(panel, {&x.at<float>(steps.begin, row, 0), x.step_stride}, steps.size(),
                               job.weights.input_bias + column,
-                              {&job.projected.at<float>(0, row, column), job.projected.step_stride},
+                              {&job.projected.at<float>(steps.begin, row, column), job.projected.step_stride},
                               products.at(lesser(panel + 1, share.panels.end - 1)));
         }
     }

@@ -87,14 +87,11 @@ public:
     }
 
     /// c += a·panel over part of the depth, for rows that fit one tile.
-    RONDO_SIMD_INLINE void add(int64_t panel, StepRows<float> a, int64_t rows, Range depth, bool descends,
-                               float* c) const {
+    RONDO_SIMD_INLINE void add(int64_t panel, StepRows<float> a, int64_t rows, Range depth, float* c) const {
         if (depth.size() <= 0) return;
-        const int64_t first = descends ? depth.end - 1 : depth.begin;
-        const int64_t sign = descends ? -1 : 1;
         m_tiles.run(rows, m_panels.vectors(panel),
-                    {a[0] + first, a.pitch(), sign, at(panel, first), sign * m_panels.width, depth.size(), c,
-                     m_panels.width, c, m_panels.width});
+                    {a[0] + depth.begin, a.pitch(), 1, at(panel, depth.begin), m_panels.width, depth.size(),
+                     c, m_panels.width, c, m_panels.width});
     }
 
     /// c = bias + a·panel, calling around(tile's rows, multiply) for the tiles that complete a sum. While the
@@ -171,7 +168,7 @@ private:
         constexpr int64_t kMostLines = 128;
         const float* const first = operand(turn)[0];
         const int64_t floats = lesser(m_rows * m_shape.operand_pitch, kMostLines * kLine);
-        for (int64_t at = 0; at < floats; at += kLine) __builtin_prefetch(first + at);
+        for (int64_t at = 0; at < floats; at += kLine) fetch(first + at);
     }
 
     RONDO_SIMD_INLINE void multiply_whole(int64_t turn, auto& cell) const {
@@ -211,9 +208,7 @@ private:
             const int64_t panel = panel_at(turn, index);
             float* const both = all + 2 * panel * turn_floats;
             float* const sums = both + (turn & 1) * turn_floats;
-            const auto add = [&](Range depth) {
-                m_products.add(panel, operand(turn), m_rows, depth, false, sums);
-            };
+            const auto add = [&](Range depth) { m_products.add(panel, operand(turn), m_rows, depth, sums); };
             const Range diagonal{depth_at(panel), depth_at(panel + 1)};
             const Range done = descends ? Range{diagonal.end, own.end} : Range{own.begin, diagonal.begin};
 
@@ -224,11 +219,9 @@ private:
             add({0, own.begin});
             add({own.end, m_products.depth()});
             // The newest units come last, which gives their cell the time to finish.
-            if (turn + 1 < m_turns) {
-                m_products.add(panel, operand(0), 2 * m_rows, done, descends, both);
-            } else {
-                add(done);
-            }
+            const int64_t older = descends ? lesser(depth_at(panel + 2), done.end) : done.begin;
+            for (const Range depth : {Range{older, done.end}, Range{done.begin, older}})
+                turn + 1 < m_turns ? m_products.add(panel, operand(0), 2 * m_rows, depth, both) : add(depth);
             cell.finish(panel, {0, m_rows}, sums);
             clear(sums, turn_floats);
         }

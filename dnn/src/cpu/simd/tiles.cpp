@@ -46,7 +46,7 @@ public:
             [&](int row, int vector) { store(m_sums[row][vector], to + row * pitch + vector * kWidth); });
     }
     RONDO_SIMD_INLINE static void prefetch(const Real* at, int64_t pitch) {
-        for_each([&](int row, int vector) { __builtin_prefetch(at + row * pitch + vector * kWidth, 1); });
+        for_each([&](int row, int vector) { fetch(at + row * pitch + vector * kWidth); });
     }
 
 private:
@@ -70,7 +70,7 @@ template <class Real, class Weight, int rows, int vectors>
 [[gnu::flatten]] void multiply_tile(const Tile<Real>& tile) {
     using Sums = Accumulators<Real, Weight, rows, vectors>;
     // A small tile waits for each multiply-add's result, unless it keeps two sets of sums.
-    constexpr bool kAlternates = rows * vectors < 8;
+    constexpr bool kAlternates = rows * vectors * 8 <= 2 * kRegisters || rows * vectors < 8;
     constexpr bool kPrefetches = rows * vectors >= 12;
     const int64_t a_row = tile.a_row, a_step = tile.a_step, b_step = tile.b_step;
     const Real* a = tile.a;
@@ -91,10 +91,10 @@ template <class Real, class Weight, int rows, int vectors>
         }
         sums.add(others);
     }
-    if constexpr (kPrefetches) Sums::prefetch(tile.c, tile.c_row);
+    if (kPrefetches && left >= 16) Sums::prefetch(tile.c, tile.c_row);
     if (kPrefetches && tile.upcoming != nullptr) {
         for (const std::byte* upcoming = tile.upcoming; left > 0; --left, upcoming += tile.upcoming_step) {
-            __builtin_prefetch(upcoming, 0, 2);
+            fetch_to_level_2(upcoming);
             take_step(sums);
         }
     }

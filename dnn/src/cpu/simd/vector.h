@@ -52,11 +52,29 @@ struct Vector {
 
 using Floats = Vector<float>;
 
+/// Adds pairs until one vector is left. With as many rows as lanes, lane r is the total of row r.
+template <int count, class Real>
+RONDO_SIMD_INLINE Vector<Real> total_each(const Vector<Real>* rows) {
+    if constexpr (count == 1) {
+        return rows[0];
+    } else {
+        return add_pairs(total_each<count / 2>(rows), total_each<count / 2>(rows + count / 2));
+    }
+}
+
 /// The vector that elements of type T load into.
 template <class T>
 using VectorOf = Vector<std::conditional_t<std::is_same_v<T, double>, double, float>>;
 
 RONDO_SIMD_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/// Without the empty statement, GCC finds that a function which only prefetches has no effect, and drops it.
+template <int locality = 3>
+RONDO_SIMD_INLINE void fetch(const void* address) {
+    __builtin_prefetch(address, 0, locality);
+    asm volatile("");
+}
+RONDO_SIMD_INLINE void fetch_to_level_2(const void* address) { fetch<2>(address); }
 
 struct Half {
     uint16_t bits;

@@ -1,0 +1,107 @@
+#include "cpu/simd/norm_rows.h"
+
+namespace rondo::cpu::RONDO_SIMD {
+namespace {
+
+template <class T, Width size>
+class ForwardBlock {
+public:
+    ForwardBlock(const layer_norm::Problem& problem, const layer_norm::ForwardTensors& tensors, Range rows)
+        : m_problem(problem),
+          m_tensors(tensors),
+          m_rows(rows),
+          m_data(row_of<T>(tensors.data, rows.begin)),
+          m_y(row_of<T>(tensors.dst, rows.begin)) {}
+
+    [[gnu::flatten, gnu::noinline]] void run() const {
+        const T* const x = m_tensors.residual ? add_residual() : m_data;
+        // Measuring from the first element keeps the digits of a small spread round a large mean.
+        PerRow<Real> origin(0);
+        for (int64_t row = 0; row < m_rows.size() && !m_problem.rms; ++row)
+            origin.of[row] = hn::GetLane(load(x + row * m_problem.width, m_problem.width).raw);
+        Moments moments = moments_of(x, origin);
+        // Where the first element is far from the mean, the sums cancel, and that mean is the better origin.
+        const auto cancels =
+            hn::Gt((moments.shift * moments.shift).raw, (moments.variance * kMostCancellation).raw);
+        if (!hn::AllFalse(Values::kTag, cancels)) [[unlikely]] {
+            origin = PerRow<Real>(load(origin.of) + hn::IfThenElseZero(cancels, moments.shift.raw));
+            moments = moments_of(x, origin);
+        }
+        const Values rstd = 1 / Values(hn::Sqrt((moments.variance + static_cast<Real>(m_problem.eps)).raw));
+
+        write(x, origin, PerRow<Real>(rstd), PerRow<Real>(-moments.shift * rstd));
+        if (m_tensors.mean)
+            store(load(origin.of) + moments.shift, row_of<Real>(m_tensors.mean, m_rows.begin), m_rows.size());
+        if (m_tensors.rstd) store(rstd, row_of<Real>(m_tensors.rstd, m_rows.begin), m_rows.size());
+    }
+
+private:
+    using Real = RealOf<T>;
+    using Values = Vector<Real>;
+
+    static constexpr Real kMostCancellation = 10;
+    /// Main memory answers later than a block of narrow rows ends.
+    static constexpr int64_t kLeadBytes = size == Width::NARROW ? 4096 : 0;
+
+    /// Each row's mean less its origin, and its variance.
+    struct Moments {
+        Values shift, variance;
+    };
+
+    /// Leaves the rounded sum in dst if the caller does not want it.
+    const T* add_residual() const {
+        const T* const residual = row_of<T>(m_tensors.residual, m_rows.begin);
+        T* const sum = m_tensors.sum ? row_of<T>(m_tensors.sum, m_rows.begin) : m_y;
+        for_each_vector<Values::kSize>({0, m_rows.size() * m_problem.width}, [&](int64_t at, int64_t count) {
+            store(load(m_data + at, count) + load(residual + at, count), sum + at, count);
+        });
+        return sum;
+    }
+
+    Moments moments_of(const T* x, const PerRow<Real>& origins) const {
+        const int64_t width = m_problem.width;
+        const Sums<Real> means = row_means<Real, size>(m_rows.size(), width, [&](int64_t row) {
+            return [x = x + row * width, y = m_y + row * width, origin = Values(origins.of[row])](
+                       Sums<Real>& sums, int64_t at, int64_t count) {
+                if (size != Width::WIDE) fetch(y + at);
+                const Values centred = only_first(count, load(x + at, count) - origin);
+                sums = {sums.first + centred, mul_add(centred, centred, sums.second)};
+            };
+        });
+        const Values shift = m_problem.rms ? Values(0) : means.first;
+        return {shift, means.second - shift * shift};
+    }
+
+    void write(const T* block, const PerRow<Real>& origins, const PerRow<Real>& scales,
+               const PerRow<Real>& offsets) const {
+        const int64_t width = m_problem.width;
+        const Parameter<T> weight(m_tensors.weight, 1), bias(m_tensors.bias, 0);
+        for_each_stretch<size>(m_rows.size(), width, [&](int64_t row, Range columns) {
+            const Values origin = origins.of[row], scale = scales.of[row], offset = offsets.of[row];
+            const T* const x = block + row * width;
+            const T* const upcoming = m_data + (m_rows.size() + row) * width + kLeadBytes / sizeof(T);
+            T* const y = m_y + row * width;
+            for_each_vector<Values::kSize>(columns, [&](int64_t at, int64_t count) {
+                if (size != Width::WIDE) fetch(upcoming + at);
+                const Values normalized = mul_add(load(x + at, count) - origin, scale, offset);
+                store(mul_add(normalized, weight.read(at, count), bias.read(at, count)), y + at, count);
+            });
+        });
+    }
+
+    const layer_norm::Problem& m_problem;
+    const layer_norm::ForwardTensors& m_tensors;
+    Range m_rows;
+    const T* m_data;
+    T* m_y;
+};
+
+}  // namespace
+
+void normalize(const layer_norm::Problem& problem, const layer_norm::ForwardTensors& tensors, Range rows) {
+    for_each_block(problem, rows, [&]<class T, Width size>(Range block) {
+        ForwardBlock<T, size>(problem, tensors, block).run();
+    });
+}
+
+}  // namespace rondo::cpu::RONDO_SIMD
