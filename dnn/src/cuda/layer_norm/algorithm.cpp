@@ -100,8 +100,12 @@ private:
     void launch(const Job<Tensors>& job) const {
         Launch launch(m_context, dim3(m_tiling.groups * m_tiling.pieces), dim3(m_tiling.threads()),
                       m_tiling.shared_bytes);
-        if (m_tiling.pieces > 1 && job.rows.pass == Pass::WHOLE) launch.in_clusters_of(m_tiling.pieces);
-        launch.overlapped().run(m_request.kernel(m_tiling.elements, job.rows.vectorized), &job);
+        const bool clustered = m_tiling.pieces > 1 && job.rows.pass == Pass::WHOLE;
+        if (clustered) launch.in_clusters_of(m_tiling.pieces);
+        // Placed round an earlier kernel's blocks, clusters pack badly, and the last ones wait for a second
+        // wave.
+        if (!clustered || job.rows.full_turns <= 1) launch.overlapped();
+        launch.run(m_request.kernel(m_tiling.elements, job.rows.vectorized), &job);
     }
 
     const Context& m_context;

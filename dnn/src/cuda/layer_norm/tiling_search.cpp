@@ -135,13 +135,15 @@ private:
         const bool in_cluster = tiling.pieces > 1 && !is_split();
         const double passes = is_split() ? 2 : 1;
         // A multiprocessor can draw somewhat more than its share of the bandwidth.
-        const double busy = std::min(1.2 * real(blocks) / m_context.multiprocessors, 1.0);
+        const double busy = std::min(1.12 * real(blocks) / m_context.multiprocessors, 1.0);
         const double memory = (passes * tiling.inputs + 1) *
                               real(m_problem.dtype.size(m_problem.rows * m_problem.width)) /
                               (busy * kBytesPerMicrosecond);
 
         // Fitted on an H200. With few warps, a scheduler waits for each one's chain of shuffles and barriers.
-        const int cycles = tiling.elements * (m_request.backward ? 20 : 14) + 135 +
+        // Over many turns, the fewest elements cost nearly as much as twice as many.
+        const int charged = m_problem.rows > tiling.teams ? std::max(tiling.elements, 14) : tiling.elements;
+        const int cycles = charged * (m_request.backward ? 20 : 14) + 135 +
                            (tiling.team_warps() > 1 ? 60 : 0) + (in_cluster ? 130 : 0) +
                            (m_window != m_problem.width ? 180 : 0);
         const double warps_per_scheduler =
@@ -153,7 +155,12 @@ private:
         const double sum_bytes =
             sums ? 4 * real(real_dtype(m_problem.dtype).size(tiling.groups * m_problem.width)) : 0;
         const double launches = (is_split() ? 3 : 1) + (sums ? 1 : 0);
-        return std::max(memory, compute) + std::min(memory, compute) / 32 + 3 * turn +
+        // The turns that pass before memory is busy, and after it is done.
+        const double ramp = m_problem.dtype.size() == 2 ? 3.5 : 3;
+        // Threads beyond a row's end make their warps mask every element.
+        const double masking =
+            1 + (1 - real(m_window) / (real(tiling.pieces) * tiling.team_threads * tiling.elements)) / 6;
+        return masking * std::max(memory, compute) + std::min(memory, compute) / 32 + ramp * turn +
                sum_bytes / kBytesPerMicrosecond + launches * kLaunchMicroseconds;
     }
 
