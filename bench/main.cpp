@@ -58,7 +58,9 @@ int main(int argc, char** argv) try {
         ->check(CLI::IsMember({"infer", "train"}))
         ->capture_default_str();
     app.add_option("--tsv", options.tsv, "Where to save the table");
-    app.add_option("--only", options.only, "The names of the shapes to run")->delimiter(',');
+    app.add_option("--only", options.only,
+                   "The shapes to run: names, or extents such as 1024x768 for the layer suites")
+        ->delimiter(',');
     app.add_option("--algorithm", options.policy.algorithm, "Forces one of Rondo's algorithms");
     app.add_option("--peer-winners", options.winners,
                    "cuDNN's known best algorithms, which shorten the search")

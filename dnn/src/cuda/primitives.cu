@@ -2,6 +2,7 @@
 #include "cuda/cublas_lt.h"
 #include "cuda/platform.cuh"
 #include "cuda/primitives.h"
+#include "cuda/side_streams.h"
 #include "cuda/split_product.h"
 
 namespace rondo::cuda {
@@ -9,8 +10,8 @@ namespace {
 
 class CudaPrimitives final : public PointwisePrimitives<Platform> {
 public:
-    explicit CudaPrimitives(const Context& context)
-        : PointwisePrimitives({&context}), m_context(context), m_split(context) {}
+    explicit CudaPrimitives(Context& context)
+        : PointwisePrimitives({&context}), m_context(context), m_split(context), m_sides(context) {}
 
     DType storage_dtype(DType dtype) const override { return dtype; }
     size_t matmul_workspace_bytes(int64_t result_elements) const override {
@@ -20,15 +21,20 @@ public:
         if (!m_split.try_run(product, workspace, *this)) m_cublas.run(product, workspace, m_context.stream);
     }
 
+    void side_by_side(int branches, const std::function<void(int)>& work) override {
+        m_sides.run(branches, work);
+    }
+
 private:
     const Context& m_context;
     CublasLt m_cublas;
     SplitProduct m_split;
+    SideStreams m_sides;
 };
 
 }  // namespace
 
-std::unique_ptr<Primitives> make_primitives(const Context& context) {
+std::unique_ptr<Primitives> make_primitives(Context& context) {
     return std::make_unique<CudaPrimitives>(context);
 }
 

@@ -7,7 +7,7 @@
 
 namespace rondo::cuda {
 
-std::unique_ptr<Primitives> make_primitives(const Context& context);
+std::unique_ptr<Primitives> make_primitives(Context& context);
 
 /// A kernel to ask about the code that the driver loaded.
 const void* any_kernel();

@@ -11,7 +11,7 @@ namespace {
 constexpr int kTile = 128;
 constexpr int kSideThreads = 256;
 constexpr int kThreads = 2 * kSideThreads;
-constexpr int kGroupThreads = 128;
+
 constexpr int kSlabDepth = 32;
 constexpr int kParts = 3;
 
@@ -38,6 +38,8 @@ struct Job {
 };
 
 #if __CUDA_ARCH__ == 900
+
+constexpr int kGroupThreads = 128;
 
 __device__ int place_of(int operand, int part, int chunk, int line) {
     return ((operand * kParts + part) * kChunks + chunk) * kTile + line;

@@ -1,6 +1,7 @@
 // The bulk operations that a backend gives to the code in common/.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "common/device/view.h"
@@ -76,6 +77,12 @@ public:
     virtual void transfer(std::span<const Transfer> transfers) = 0;
     virtual void fold_rows(const RowFold& fold) = 0;
     virtual void plan_steps(const StepControlPlan& plan) = 0;
+
+    static constexpr int kMostBranches = 4;
+    /// Calls work(branch) for each branch. What different branches issue may run side by side.
+    virtual void side_by_side(int branches, const std::function<void(int)>& work) {
+        for (int branch = 0; branch < branches; ++branch) work(branch);
+    }
 };
 
 /// The dtype that sums and carried states have beside buffers of this dtype.

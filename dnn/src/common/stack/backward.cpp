@@ -28,12 +28,19 @@ private:
         }
         flush();
         run_sweeps(sweeps);
-        for (size_t i = 0; i < tasks.size(); ++i) {
-            add_matrix_gradients(tasks[i], inputs[i]);
-            add_vector_gradients(tasks[i]);
-            add_input_gradient(tasks[i], sweeps[i].weights[kInputWeight]);
-        }
-        flush();
+        // In this order, since the input's gradient may be staged where the input was.
+        enum Branch { kOfInputWeight, kOfRecurrentWeights, kOfVectors, kOfInput, kBranches };
+        static_assert(kBranches <= Primitives::kMostBranches);
+        in_branches(m_problem.wants_dw ? kBranches : 1, [&](int branch) {
+            for (size_t i = 0; i < tasks.size(); ++i) {
+                switch (m_problem.wants_dw ? branch : kOfInput) {
+                    case kOfInputWeight: add_matrix_gradient(tasks[i], kInputWeight, inputs[i], {}); break;
+                    case kOfRecurrentWeights: add_recurrent_gradients(tasks[i]); break;
+                    case kOfVectors: add_vector_gradients(tasks[i]); break;
+                    default: add_input_gradient(tasks[i], sweeps[i].weights[kInputWeight]);
+                }
+            }
+        });
     }
 
     View gradient_rows(const Task& task) const { return chunk_view(lane_of(task).gates, m_row.width); }
@@ -66,7 +73,7 @@ private:
         // Buffers between layers are padded, so a product can write all of a row.
         const View direct =
             masks ? View{} : as_matrix(sequence, task, task.layer == 0 ? width : padded(width));
-        const View staged = chunk_view(lane_of(task).staged_input, padded(width));
+        const View staged = chunk_view(lane_of(task).staged_dx, padded(width));
         matmul({.m = task.steps * m_problem.batch,
                 .n = padded(width),
                 .k = m_problem.gates_width(),
@@ -85,11 +92,11 @@ private:
         flush();  // the other direction may add to this chunk next
     }
 
-    void add_matrix_gradients(const Task& task, const View& input) {
+    void add_recurrent_gradients(const Task& task) {
         const View saved = m_stack.reserve.saved(m_tensors.reserve, task.sweep).from(task.first_step);
         const View previous_h = saved.from(0, 0, m_saved.previous_h);
         const View inner = saved.from(0, 0, m_saved.inner);
-        add_matrix_gradient(task, kInputWeight, input, {});
+
         add_matrix_gradient(task, kRecurrentWeight, previous_h,
                             m_problem.cell == CellKind::RESET_BEFORE_GRU ? inner : View{});
         add_matrix_gradient(task, kProjection, inner, {});

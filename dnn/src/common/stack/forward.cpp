@@ -35,7 +35,7 @@ private:
                                    .transpose_b = true});
         }
         flush();
-        for (const Matmul& projection : projections) matmul(projection);
+        in_branches(static_cast<int>(projections.size()), [&](int branch) { matmul(projections[branch]); });
         run_sweeps(sweeps);
     }
 

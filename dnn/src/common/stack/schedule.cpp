@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kChunkBudgetBytes = size_t{96} << 20;
 /// The fixed microseconds of the bulk operations round one task.
 constexpr double kForwardTaskCost = 4;
-constexpr double kBackwardTaskCost = 16;
+constexpr double kBackwardTaskCost = 10;
 
 }  // namespace
 

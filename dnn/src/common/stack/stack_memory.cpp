@@ -8,6 +8,8 @@
 namespace rondo::recurrent {
 namespace {
 
+/// In multiply-adds.
+constexpr double kSmallProduct = 1e10;
 constexpr int64_t kMostRowSums = StackMemory::kFoldRatio * StackMemory::kFoldRatio;
 
 /// The largest padded form of a weight among the layers that need a copy of it. Deeper layers are alike.
@@ -42,6 +44,10 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
     const int64_t state_width = padded(problem.state_size());
     row_sum_count = std::min(ceil_div(rows, kFoldRatio), kMostRowSums);
 
+    side_by_side = static_cast<double>(rows * problem.gates_width()) *
+                       static_cast<double>(std::max(input_width, state_width)) <
+                   kSmallProduct;
+
     MemoryPlan plan;
     for (LaneMemory& lane : lanes) {
         for (int kind = 0; kind < kWeightKinds && !problem.prepared; ++kind) {
@@ -50,6 +56,8 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
         }
         lane.staged_input = plan.book(rows * input_width, storage);
         if (!needs.projects_inputs) lane.gates = plan.book(rows * gates_width, storage);
+        if (problem.backward)
+            lane.staged_dx = side_by_side ? plan.book(rows * input_width, storage) : lane.staged_input;
         if (problem.backward) lane.staged_dy = plan.book(rows * state_width, storage);
         if (problem.has_lengths || problem.has_resets) lane.controls = plan.book(rows, dtype::Int32());
         if (problem.masks_zoneout) lane.zoneout_mask = plan.book(rows * state_width, storage);

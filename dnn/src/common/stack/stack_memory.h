@@ -10,8 +10,8 @@ namespace rondo::recurrent {
 /// One lane's scratch. A region that the problem does not need is empty.
 struct LaneMemory {
     std::array<Region, kWeightKinds> padded_weights;
-    /// A chunk of the layer's input, or of its gradient, as a product can take it.
-    Region staged_input;
+    /// A chunk of the layer's input, and of its gradient, as a product can take it.
+    Region staged_input, staged_dx;
     Region staged_dy;
     /// A chunk of x·weight_ih, or of GradientRows.
     Region gates;
@@ -34,6 +34,8 @@ struct StackMemory {
                 const Primitives& primitives);
 
     DType storage;
+    /// The bulk products are too small to fill a device alone, so those of one wave run side by side.
+    bool side_by_side = false;
     std::vector<LaneMemory> lanes;
     /// Whole sequences between layers, used in turn.
     std::vector<Region> between_layers;

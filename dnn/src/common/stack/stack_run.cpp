@@ -16,7 +16,8 @@ StackRun::StackRun(const Stack& stack, const Tensors& tensors, std::byte* worksp
       m_problem(stack.problem),
       m_tensors(tensors),
       m_workspace(workspace),
-      m_storage(stack.memory.storage) {}
+      m_storage(stack.memory.storage),
+      m_matmul_workspace(stack.memory.matmul.workspace(workspace)) {}
 
 Sweep StackRun::begin_sweep(const Task& task) {
     Sweep sweep;
@@ -143,14 +144,27 @@ void StackRun::flush() {
     m_transfers.clear();
 }
 
+void StackRun::in_branches(int branches, const std::function<void(int)>& work) {
+    const Workspace whole = m_matmul_workspace;
+    const bool shares = m_stack.memory.side_by_side && branches > 1;
+    const size_t share = whole.size / std::max(branches, 1) / MemoryPlan::kAlignment * MemoryPlan::kAlignment;
+    const auto run_branch = [&](int branch) {
+        if (shares) m_matmul_workspace = {whole.raw_ptr + branch * share, share};
+        work(branch);
+        flush();
+    };
+    if (shares) m_stack.primitives.side_by_side(branches, run_branch);
+    for (int branch = 0; !shares && branch < branches; ++branch) run_branch(branch);
+    m_matmul_workspace = whole;
+}
+
 void StackRun::matmul(Matmul product) const {
     product.tf32 = m_problem.tf32;
-    m_stack.primitives.matmul(product, m_stack.memory.matmul.workspace(m_workspace));
+    m_stack.primitives.matmul(product, m_matmul_workspace);
 }
 
 void StackRun::run_sweeps(std::span<const Sweep> sweeps) const {
-    m_stack.sweeper->run(sweeps, m_stack.memory.sweeper.in(m_workspace),
-                         m_stack.memory.matmul.workspace(m_workspace));
+    m_stack.sweeper->run(sweeps, m_stack.memory.sweeper.in(m_workspace), m_matmul_workspace);
 }
 
 }  // namespace rondo::recurrent

@@ -50,6 +50,8 @@ protected:
 
     void queue(const Transfer& transfer) { m_transfers.push_back(transfer); }
     void flush();
+    /// Runs work(branch) for branches that share nothing. Each has its own part of the products' scratch.
+    void in_branches(int branches, const std::function<void(int)>& work);
     void matmul(Matmul product) const;
     void run_sweeps(std::span<const Sweep> sweeps) const;
 
@@ -66,6 +68,7 @@ private:
     void set_states(Sweep& sweep, const Task& task) const;
 
     std::vector<Transfer> m_transfers;
+    Workspace m_matmul_workspace;
 };
 
 }  // namespace rondo::recurrent

@@ -10,5 +10,3 @@ foreach(format FLOAT16 BFLOAT16 TF32 FLOAT32)
     target_sources(rondo PRIVATE $<TARGET_OBJECTS:rondo_resident_${format}>)
     add_dependencies(rondo rondo_resident_${format})
 endforeach()
-
-target_sources(rondo PRIVATE ../fused_step/algorithm.cpp ../fused_step/kernels.cu)
