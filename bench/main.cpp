@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <iostream>
 #include <map>
 
 #include "bench/shapes.h"
@@ -68,6 +69,6 @@ int main(int argc, char** argv) try {
     CLI11_PARSE(app, argc, argv);
     return run(options) ? 0 : 1;
 } catch (const std::exception& error) {
-    fmt::print(stderr, "rondo-bench: {}\n", error.what());
+    std::cerr << "rondo-bench: " << error.what() << '\n';
     return 1;
 }

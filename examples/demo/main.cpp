@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <iostream>
 
 #include "examples/demo/demo.h"
 #include "harness/buffer.h"
@@ -20,6 +21,6 @@ int main(int argc, char** argv) try {
     if (!right) fmt::print(stderr, "rondo-demo: a result was wrong\n");
     return right ? 0 : 1;
 } catch (const std::exception& error) {
-    fmt::print(stderr, "rondo-demo: {}\n", error.what());
+    std::cerr << "rondo-demo: " << error.what() << '\n';
     return 1;
 }

@@ -3,6 +3,7 @@
 #include "cuda/mma.cuh"
 #include "cuda/pair.cuh"
 #include "cuda/split_product.h"
+#include "cuda/wgmma.cuh"
 
 namespace rondo::cuda {
 namespace {
@@ -131,7 +132,7 @@ public:
     /// Tensor cores truncate as they add, so the small products go first, and each slab starts afresh.
     __device__ __forceinline__ void add(const uint4* slab) {
         ::cuda::ptx::fence_proxy_async(::cuda::ptx::space_shared);
-        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+        open_products();
 #pragma unroll
         for (int order = kParts - 1; order >= 0; --order) {
 #pragma unroll
@@ -141,14 +142,12 @@ public:
                          slab + place_of(1, order - part, chunk, 0), order != kParts - 1 || index != 0);
             }
         }
-        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+        close_products();
 
-        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+        wait_for_products<0>();
+        pin(m_slab);
 #pragma unroll
-        for (int i = 0; i < kCount; ++i) {
-            asm volatile("" : "+f"(m_slab[i])::"memory");
-            m_total[i] += m_slab[i];
-        }
+        for (int i = 0; i < kCount; ++i) m_total[i] += m_slab[i];
     }
 
     /// Calls visit(two sums, their place in c) for those inside the matrix.
@@ -177,20 +176,8 @@ private:
     }
 
     __device__ __forceinline__ void multiply(const uint4* a, const uint4* b, bool adds) {
-#define RONDO_4(i) "+f"(m_slab[i]), "+f"(m_slab[(i) + 1]), "+f"(m_slab[(i) + 2]), "+f"(m_slab[(i) + 3])
-#define RONDO_16(i) RONDO_4(i), RONDO_4((i) + 4), RONDO_4((i) + 8), RONDO_4((i) + 12)
-        asm volatile(
-            "{.reg .pred adds; setp.ne.b32 adds, %66, 0; "
-            "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {"
-            "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
-            "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
-            "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
-            "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-            "}, %64, %65, adds, 1, 1, 0, 0;}"
-            : RONDO_16(0), RONDO_16(16), RONDO_16(32), RONDO_16(48)
-            : "l"(descriptor(a)), "l"(descriptor(b)), "r"(int{adds}));
-#undef RONDO_16
-#undef RONDO_4
+        if (adds) return start_product<__nv_bfloat16, true, true>(m_slab, descriptor(a), descriptor(b));
+        start_product<__nv_bfloat16, true, true, false>(m_slab, descriptor(a), descriptor(b));
     }
 
     float m_slab[kCount] = {}, m_total[kCount] = {};

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cuda/matrix_mul/boxes.cuh"
 #include "cuda/matrix_mul/tile_epilogue.cuh"
-#include "cuda/matrix_mul/wgmma.cuh"
 
 namespace rondo::cuda::fused {
 

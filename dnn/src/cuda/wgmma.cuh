@@ -1,24 +1,9 @@
 // Hopper's warpgroup products, which cuda::ptx does not wrap.
 #pragma once
 
-#include "cuda/matrix_mul/fused.h"
 #include "cuda/platform.cuh"
 
-namespace rondo::cuda::fused {
-
-constexpr int kDepthPerProduct = 16;
-
-/// Describes slice `slice` along k of the swizzled boxes at this shared address.
-template <bool along_k>
-__device__ uint64_t describe_boxes(uint32_t address, int slice) {
-    constexpr int kRowBytes = 2 * kBox;
-    constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
-    constexpr uint64_t kBetweenEightRows = uint64_t{8 * kRowBytes / 16} << 32;
-    constexpr uint64_t kBetweenBoxes = (along_k ? 1 : kBoxBytes / 16) << 16;
-    const uint32_t start =
-        (address & 0x3FFFF) / 16 + slice * kDepthPerProduct * (along_k ? 2 : kRowBytes) / 16;
-    return kSwizzle128 | kBetweenEightRows | kBetweenBoxes | start;
-}
+namespace rondo::cuda {
 
 // clang-format off
 #define RONDO_SUMS_8(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), \
@@ -30,21 +15,21 @@ __device__ uint64_t describe_boxes(uint32_t address, int slice) {
 #define RONDO_NEXT_32 \
     "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
     "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define RONDO_OPERANDS "l"(a), "l"(b), "n"(a_along_k ? 0 : 1), "n"(b_along_k ? 0 : 1)
+#define RONDO_OPERANDS "l"(a), "l"(b), "n"(a_along_k ? 0 : 1), "n"(b_along_k ? 0 : 1), "n"(adds ? 1 : 0)
 #define RONDO_WGMMA(type)                                                                          \
     if constexpr (count == 32) {                                                                   \
         asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type                   \
-                     " {" RONDO_FIRST_32 "}, %32, %33, 1, 1, 1, %34, %35;"                         \
+                     " {" RONDO_FIRST_32 "}, %32, %33, %36, 1, 1, %34, %35;"                       \
                      : RONDO_SUMS_32(0) : RONDO_OPERANDS);                                         \
     } else {                                                                                       \
         asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32." type "." type                  \
-                     " {" RONDO_FIRST_32 ", " RONDO_NEXT_32 "}, %64, %65, 1, 1, 1, %66, %67;"      \
+                     " {" RONDO_FIRST_32 ", " RONDO_NEXT_32 "}, %64, %65, %68, 1, 1, %66, %67;"    \
                      : RONDO_SUMS_32(0), RONDO_SUMS_32(32) : RONDO_OPERANDS);                      \
     }
 // clang-format on
 
-/// Starts sums += a·b for 64 rows and 2·count columns.
-template <class T, bool a_along_k, bool b_along_k, int count>
+/// Starts sums += a·b for 64 rows and 2·count columns; without `adds`, sums = a·b.
+template <class T, bool a_along_k, bool b_along_k, bool adds = true, int count>
 __device__ void start_product(float (&sums)[count], uint64_t a, uint64_t b) {
     if constexpr (std::is_same_v<T, __half>) {
         RONDO_WGMMA("f16")
@@ -69,4 +54,4 @@ __device__ void pin(float (&sums)[count]) {
     for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
 }
 
-}  // namespace rondo::cuda::fused
+}  // namespace rondo::cuda
