@@ -8,19 +8,21 @@ namespace {
 
 using recurrent::Problem;
 
-/// Microseconds: two launches, and the slower of the product's arithmetic and its traffic.
+/// Microseconds: two launches, the slower of the product's arithmetic and its traffic, and the gate kernel.
 double step_cost(const Problem& problem, int multiprocessors) {
     constexpr double kLaunches = 4.5;
+    constexpr double kUnitsPerMultiprocessor = 300;
     constexpr double kBytesPerMultiprocessor = 22e3;
     const double products_per_multiprocessor =
         problem.dtype.size() == 2 ? 2.2e6 : (problem.tf32 ? 1e6 : 2.3e5);
     const auto weights = static_cast<double>(problem.gates_width() * problem.state_size());
-    const auto gates = static_cast<double>(problem.batch * problem.gates_width());
     const auto element = static_cast<double>(problem.dtype.size());
     const double arithmetic =
         weights * static_cast<double>(std::max<int64_t>(problem.batch, 32)) / products_per_multiprocessor;
     const double product = std::max(arithmetic, weights * element / kBytesPerMultiprocessor);
-    return kLaunches + (product + gates * (8 + 2 * element) / kBytesPerMultiprocessor) / multiprocessors;
+    return kLaunches +
+           (product + static_cast<double>(problem.batch * problem.hidden_size) / kUnitsPerMultiprocessor) /
+               multiprocessors;
 }
 
 class Stepwise final : public recurrent::SweepAlgorithm {

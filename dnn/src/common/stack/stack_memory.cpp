@@ -8,8 +8,6 @@
 namespace rondo::recurrent {
 namespace {
 
-/// In multiply-adds.
-constexpr double kSmallProduct = 1e10;
 constexpr int64_t kMostRowSums = StackMemory::kFoldRatio * StackMemory::kFoldRatio;
 
 /// The largest padded form of a weight among the layers that need a copy of it. Deeper layers are alike.
@@ -20,6 +18,12 @@ int64_t copy_elements(const Problem& problem, int kind, bool always) {
         if (always || !shape.is_padded()) elements = std::max(elements, shape.padded_extent().elements());
     }
     return elements;
+}
+
+/// The multiply-adds below which a product leaves a GPU room for others. Exact Float32 is far slower per
+/// term.
+double small_product(const Problem& problem) {
+    return problem.dtype.size() == 2 || problem.tf32 ? 1e10 : 3e8;
 }
 
 int between_layer_count(const Problem& problem, const Schedule& schedule, DType storage) {
@@ -46,7 +50,7 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
 
     side_by_side = static_cast<double>(rows * problem.gates_width()) *
                        static_cast<double>(std::max(input_width, state_width)) <
-                   kSmallProduct;
+                   small_product(problem);
 
     MemoryPlan plan;
     for (LaneMemory& lane : lanes) {
