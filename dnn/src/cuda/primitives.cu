@@ -1,4 +1,5 @@
 #include "common/device/pointwise_primitives.h"
+#include "common/memory_plan.h"
 #include "cuda/cublas_lt.h"
 #include "cuda/platform.cuh"
 #include "cuda/primitives.h"
@@ -21,8 +22,9 @@ public:
         if (!m_split.try_run(product, workspace, *this)) m_cublas.run(product, workspace, m_context.stream);
     }
 
-    void side_by_side(int branches, const std::function<void(int)>& work) override {
-        m_sides.run(branches, work);
+    void side_by_side(int branches, Workspace whole, const BranchWork& work) override {
+        const size_t share = whole.size / branches / MemoryPlan::kAlignment * MemoryPlan::kAlignment;
+        m_sides.run(branches, [&](int branch) { work(branch, {whole.raw_ptr + branch * share, share}); });
     }
 
 private:

@@ -79,9 +79,11 @@ public:
     virtual void plan_steps(const StepControlPlan& plan) = 0;
 
     static constexpr int kMostBranches = 4;
-    /// Calls work(branch) for each branch. What different branches issue may run side by side.
-    virtual void side_by_side(int branches, const std::function<void(int)>& work) {
-        for (int branch = 0; branch < branches; ++branch) work(branch);
+    /// Takes a branch's number and the scratch for its products.
+    using BranchWork = std::function<void(int, Workspace)>;
+    /// Runs branches that share nothing. A backend that runs them side by side divides the scratch.
+    virtual void side_by_side(int branches, Workspace matmul_workspace, const BranchWork& work) {
+        for (int branch = 0; branch < branches; ++branch) work(branch, matmul_workspace);
     }
 };
 

@@ -146,15 +146,16 @@ void StackRun::flush() {
 
 void StackRun::in_branches(int branches, const std::function<void(int)>& work) {
     const Workspace whole = m_matmul_workspace;
-    const bool shares = m_stack.memory.side_by_side && branches > 1;
-    const size_t share = whole.size / std::max(branches, 1) / MemoryPlan::kAlignment * MemoryPlan::kAlignment;
-    const auto run_branch = [&](int branch) {
-        if (shares) m_matmul_workspace = {whole.raw_ptr + branch * share, share};
+    const auto run_branch = [&](int branch, Workspace scratch) {
+        m_matmul_workspace = scratch;
         work(branch);
         flush();
     };
-    if (shares) m_stack.primitives.side_by_side(branches, run_branch);
-    for (int branch = 0; !shares && branch < branches; ++branch) run_branch(branch);
+    if (m_stack.memory.side_by_side && branches > 1) {
+        m_stack.primitives.side_by_side(branches, whole, run_branch);
+    } else {
+        for (int branch = 0; branch < branches; ++branch) run_branch(branch, whole);
+    }
     m_matmul_workspace = whole;
 }
 

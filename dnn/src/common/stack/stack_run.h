@@ -50,7 +50,7 @@ protected:
 
     void queue(const Transfer& transfer) { m_transfers.push_back(transfer); }
     void flush();
-    /// Runs work(branch) for branches that share nothing. Each has its own part of the products' scratch.
+    /// Runs work(branch) for branches that share nothing.
     void in_branches(int branches, const std::function<void(int)>& work);
     void matmul(Matmul product) const;
     void run_sweeps(std::span<const Sweep> sweeps) const;
