@@ -75,7 +75,7 @@ private:
     }
 
     Step step_of(const Sweep& sweep, int32_t index, std::byte* scratch) const {
-        Step step{sweep,
+        Step step{sweep.at_step(index, m_h.in(scratch), m_c.in(scratch)),
                   SavedRow(m_problem),
                   GradientRow(m_problem),
                   m_problem.hidden_size,
@@ -84,16 +84,8 @@ private:
                   m_products.in(scratch),
                   m_operand.in(scratch),
                   m_inner.in(scratch)};
-        Sweep& moved = step.sweep;
-        for (View* view : {&moved.controls, &moved.zoneout_mask, &moved.inputs, &moved.outputs, &moved.saved})
-            *view = view->from(index);
         // Backward's products add to the gradient of h, so that one stays in scratch throughout.
-        const bool first = index == 0;
-        const bool last = index == sweep.steps - 1;
-        if (!first || m_problem.backward) moved.h_in = m_h.in(scratch);
-        if (!last || m_problem.backward) moved.h_out = m_h.in(scratch);
-        if (!first) moved.c_in = m_c.in(scratch);
-        if (!last) moved.c_out = m_c.in(scratch);
+        if (m_problem.backward) step.sweep.h_in = step.sweep.h_out = m_h.in(scratch);
         return step;
     }
 
