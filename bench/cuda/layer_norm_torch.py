@@ -38,10 +38,14 @@ def measure(rows: int, width: int, dtype: torch.dtype, compiled: bool) -> tuple[
     _, mean, rstd = forward(xs[0])
 
     def backward(dy: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return torch.ops.aten.native_layer_norm_backward(dy, x, (width,), mean, rstd, weight, bias, [True] * 3)
+        return torch.ops.aten.native_layer_norm_backward(
+            dy, x, (width,), mean, rstd, weight, bias, [True] * 3
+        )
 
     torch.compiler.reset()
-    run_forward, run_backward = (torch.compile(f, dynamic=False, disable=not compiled) for f in (forward, backward))
+    run_forward, run_backward = (
+        torch.compile(f, dynamic=False, disable=not compiled) for f in (forward, backward)
+    )
     return (
         microseconds(lambda copy: run_forward(xs[copy]), copies),
         microseconds(lambda copy: run_backward(dys[copy], xs[copy]), copies),
@@ -53,7 +57,9 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true", help="time torch.compile's kernels")
     parser.add_argument("shapes", nargs="+", metavar="ROWSxWIDTH")
     arguments = parser.parse_args()
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\nshape\tdtype\tforward_us\tbackward_us")
+    print(
+        f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\nshape\tdtype\tforward_us\tbackward_us"
+    )
     for dtype in (torch.bfloat16, torch.float32):
         for shape in arguments.shapes:
             rows, width = map(int, shape.split("x"))

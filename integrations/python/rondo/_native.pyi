@@ -1,0 +1,4 @@
+version: str
+built_with_cuda: bool
+
+class Error(RuntimeError): ...
