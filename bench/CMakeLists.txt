@@ -1,4 +1,4 @@
-add_executable(rondo-bench main.cpp recurrent_run.cpp report.cpp shapes.cpp)
+add_executable(rondo-bench main.cpp random_shapes.cpp recurrent_run.cpp report.cpp shapes.cpp)
 target_link_libraries(rondo-bench PRIVATE rondo_harness CLI11::CLI11 fmt::fmt-header-only)
 
 add_subdirectory(cpu)

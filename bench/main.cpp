@@ -29,7 +29,9 @@ bool run(const Options& options) {
         throw std::runtime_error(fmt::format("this build lacks {}, or the peer that it needs. It has:{}",
                                              flags_of(options.device, options.suite), known));
     }
-    Report report(options.tsv);
+    if ((options.all_algorithms || options.skips_peer) && suite->first != flags_of("cuda", "recurrent"))
+        throw std::runtime_error("--algorithm all and --no-peer are for " + flags_of("cuda", "recurrent"));
+    Report report(options.tsv, options.all_algorithms);
     suite->second(options, report);
     return report.finish();
 }
@@ -47,6 +49,8 @@ int main(int argc, char** argv) try {
     app.add_option("--suite", options.suite, "The operator family")->capture_default_str();
     app.add_option("--shapes", options.shapes, "Lines of: name cell T N I H layers directions")
         ->check(CLI::ExistingFile);
+    app.add_option("--random", options.random, "Adds this many random shapes");
+    app.add_option("--seed", options.seed, "Of the random shapes")->capture_default_str();
     app.add_option("--threads", options.threads, "For --device cpu")
         ->check(CLI::PositiveNumber)
         ->capture_default_str();
@@ -62,11 +66,15 @@ int main(int argc, char** argv) try {
     app.add_option("--only", options.only,
                    "The shapes to run: names, or extents such as 1024x768 for the layer suites")
         ->delimiter(',');
-    app.add_option("--algorithm", options.policy.algorithm, "Forces one of Rondo's algorithms");
+    app.add_option("--algorithm", options.policy.algorithm,
+                   "Forces one of Rondo's algorithms; `all` compares the default with the best of them");
+    app.add_flag("--no-peer", options.skips_peer, "Times Rondo alone, and checks nothing");
     app.add_option("--peer-winners", options.winners,
                    "cuDNN's known best algorithms, which shorten the search")
         ->check(CLI::ExistingFile);
     CLI11_PARSE(app, argc, argv);
+    options.all_algorithms = options.policy.algorithm == "all";
+    if (options.all_algorithms) options.policy.algorithm.clear();
     return run(options) ? 0 : 1;
 } catch (const std::exception& error) {
     std::cerr << "rondo-bench: " << error.what() << '\n';

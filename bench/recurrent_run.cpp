@@ -26,12 +26,15 @@ RecurrentRun::RecurrentRun(Handle& handle, const Workload& workload, const Execu
     }
     m_call = arguments;
     if (!workload.training) prepare_weights();
-    size_t bytes = 0;
+    const auto can_force = [&](const auto& pass) {
+        return std::ranges::count(usable_algorithms(*pass), policy.algorithm) != 0;
+    };
+    // If no pass can, the operator says why.
+    const bool any_can = std::ranges::any_of(m_passes, can_force);
     for (const auto& pass : m_passes) {
-        pass->base().execution_policy() = policy;
-        bytes = std::max(bytes, pass->workspace_bytes(m_call));
+        if (!any_can || can_force(pass)) pass->base().execution_policy() = policy;
     }
-    m_workspace = harness::make_bytes(handle, bytes);
+    allocate_workspace();
 }
 
 void RecurrentRun::run() const {
@@ -47,6 +50,27 @@ Measurement RecurrentRun::measurement(double microseconds) const {
             m_workload.mode(),
             {first == last ? first : first + "+" + last, microseconds, bytes},
             {}};
+}
+
+std::vector<Side> RecurrentRun::try_algorithms(const Side& by_default, const std::function<double()>& time) {
+    std::vector<Side> sides;
+    double least = by_default.microseconds;
+    for (const auto& pass : m_passes) {
+        std::string& forced = pass->base().execution_policy().algorithm;
+        std::string fastest = pass->base().last_algorithm();
+        std::vector<std::string> others = usable_algorithms(*pass);
+        std::erase(others, fastest);
+        for (const std::string& name : others) {
+            forced = name;
+            allocate_workspace();
+            sides.push_back(measurement(time()).rondo);
+            if (sides.back().microseconds < least)
+                std::tie(least, fastest) = std::tie(sides.back().microseconds, name);
+        }
+        forced = fastest;
+    }
+    allocate_workspace();
+    return sides;
 }
 
 double RecurrentRun::distance_to(const Tensors& results) const {
@@ -74,6 +98,20 @@ void RecurrentRun::draw(Role role, const TensorLayout& layout, double bound) {
 void RecurrentRun::allocate_outputs(const AnyOperator& pass) {
     pass.deduce(arguments);
     for (const Role role : pass.outputs()) allocate(role, arguments[role].layout);
+}
+
+std::vector<std::string> RecurrentRun::usable_algorithms(const AnyOperator& pass) const {
+    std::vector<std::string> names;
+    for (const AlgorithmInfo& info : pass.algorithms(m_call)) {
+        if (info.usable()) names.push_back(info.name);
+    }
+    return names;
+}
+
+void RecurrentRun::allocate_workspace() {
+    size_t bytes = 0;
+    for (const auto& pass : m_passes) bytes = std::max(bytes, pass->workspace_bytes(m_call));
+    m_workspace = harness::make_bytes(m_handle, bytes);
 }
 
 void RecurrentRun::prepare_weights() {

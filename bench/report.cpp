@@ -1,6 +1,7 @@
 #include "bench/report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,62 +13,118 @@
 namespace rondo::bench {
 namespace {
 
-constexpr const char* kTableRow =
-    "{:>9} {:<22} {:<5} {:<6} {:<18} {:>10} {:<27} {:>10} {:>6} {:>8} {:>9} {:>8}{}\n";
+struct Column {
+    const char* name;
+    /// Negative for text, which is aligned to the left.
+    int width;
+};
+
+constexpr Column kColumns[] = {{"name", -28},    {"precision", -9}, {"mode", -5},    {"algorithm", -20},
+                               {"rondo_us", 10}, {"peer", -27},     {"peer_us", 10}, {"ratio", 6},
+                               {"error", 8},     {"rondo_MB", 9},   {"peer_MB", 8},  {"over_best", 9},
+                               {"forced_us", -1}};
+constexpr size_t kForcedColumns = 2;
+
+using Cells = std::vector<std::string>;
 
 double megabytes(const Side& side) { return static_cast<double>(side.bytes) / 1e6; }
 
 /// A spreadsheet would run a name that starts like a formula.
 std::string as_text(const std::string& name) { return name.find_first_of("=+-@\"") == 0 ? "'" + name : name; }
 
+Cells header(bool with_forced) {
+    Cells cells;
+    for (const Column& column : kColumns) cells.emplace_back(column.name);
+    if (!with_forced) cells.resize(cells.size() - kForcedColumns);
+    return cells;
+}
+
+Cells cells_of(const Measurement& row, bool with_forced) {
+    const auto of_peer = [&](const std::string& text) { return row.has_peer() ? text : "-"; };
+    Cells cells{row.name,
+                row.precision.name,
+                row.mode,
+                row.rondo.algorithm,
+                fmt::format("{:.1f}", row.rondo.microseconds),
+                of_peer(row.peer.algorithm),
+                of_peer(fmt::format("{:.1f}", row.peer.microseconds)),
+                of_peer(fmt::format("{:.2f}", row.ratio())),
+                of_peer(fmt::format("{:.1e}", row.error)),
+                fmt::format("{:.1f}", megabytes(row.rondo)),
+                of_peer(fmt::format("{:.1f}", megabytes(row.peer)))};
+    if (!with_forced) return cells;
+    Cells times;
+    for (const Side& side : row.forced)
+        times.push_back(fmt::format("{}={:.1f}", side.algorithm, side.microseconds));
+    cells.push_back(fmt::format("{:.2f}", row.over_best()));
+    cells.push_back(times.empty() ? "-" : fmt::format("{}", fmt::join(times, ",")));
+    return cells;
+}
+
+void print_line(const std::string& progress, const Cells& cells, const char* remark) {
+    fmt::print("{:>9}", progress);
+    for (size_t i = 0; i < cells.size(); ++i) {
+        const int width = kColumns[i].width;
+        fmt::print(fmt::runtime(width < 0 ? " {:<{}}" : " {:>{}}"), cells[i], std::abs(width));
+    }
+    fmt::print("{}\n", remark);
+    std::fflush(stdout);
+}
+
+/// A figure of each row, by mode and precision.
+using Groups = std::map<std::string, std::vector<double>>;
+
+void print_means(const char* title, const Groups& groups) {
+    if (!groups.empty()) fmt::print("\n{}:\n", title);
+    for (const auto& [group, values] : groups) {
+        double logs = 0;
+        for (const double value : values) logs += std::log(value);
+        fmt::print("  {}  geometric mean {:.2f}, least {:.2f}, most {:.2f}\n", group,
+                   std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values),
+                   std::ranges::max(values));
+    }
+}
+
 }  // namespace
+
+double Measurement::over_best() const {
+    double best = rondo.microseconds;
+    for (const Side& side : forced) best = std::min(best, side.microseconds);
+    return rondo.microseconds / best;
+}
 
 bool Measurement::agrees() const {
     return error <= 2 * harness::accuracy_bound(precision.dtype, precision.tf32);
 }
 
-Report::Report(const std::filesystem::path& tsv) {
+Report::Report(const std::filesystem::path& tsv, bool with_forced) : m_with_forced(with_forced) {
     if (!tsv.empty()) {
         m_tsv.open(tsv);
         if (!m_tsv) throw std::runtime_error("cannot write " + tsv.string());
         m_tsv.exceptions(std::ios::failbit | std::ios::badbit);
-        m_tsv
-            << "name\tprecision\tmode\talgorithm\trondo_us\tpeer\tpeer_us\tratio\terror\trondo_MB\tpeer_MB\n";
+        m_tsv << fmt::format("{}\n", fmt::join(header(with_forced), "\t"));
     }
 }
 
 void Report::add(const Measurement& row, size_t total) {
-    if (m_rows.empty()) {
-        fmt::print(fmt::runtime(kTableRow), "", "name", "", "mode", "algorithm", "rondo_us", "peer",
-                   "peer_us", "ratio", "error", "rondo_MB", "peer_MB", "");
-    }
+    if (m_rows.empty()) print_line("", header(m_with_forced), "");
     m_rows.push_back(row);
-    const auto formatted = [&](const char* pattern, const std::string& progress, const std::string& name) {
-        return fmt::format(fmt::runtime(pattern), progress, name, row.precision.name, row.mode,
-                           row.rondo.algorithm, fmt::format("{:.1f}", row.rondo.microseconds),
-                           row.peer.algorithm, fmt::format("{:.1f}", row.peer.microseconds),
-                           fmt::format("{:.2f}", row.ratio()), fmt::format("{:.1e}", row.error),
-                           fmt::format("{:.1f}", megabytes(row.rondo)),
-                           fmt::format("{:.1f}", megabytes(row.peer)), row.agrees() ? "" : "  WRONG");
-    };
-    const std::string& name = row.name;
-    fmt::print("{}", formatted(kTableRow, fmt::format("{}/{}", m_rows.size(), total), name));
-    std::fflush(stdout);
-    if (m_tsv.is_open())
-        m_tsv << formatted("{}{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", "", as_text(name)) << std::flush;
+    Cells cells = cells_of(row, m_with_forced);
+    const char* const remark = row.agrees() ? "" : "  WRONG";
+    print_line(fmt::format("{}/{}", m_rows.size(), total), cells, remark);
+    cells.front() = as_text(row.name);
+    if (m_tsv.is_open()) m_tsv << fmt::format("{}\n", fmt::join(cells, "\t")) << std::flush;
 }
 
 bool Report::finish() const {
-    std::map<std::string, std::vector<double>> ratios;
-    for (const Measurement& row : m_rows)
-        ratios[fmt::format("{} {:<4}", row.mode, row.precision.name)].push_back(row.ratio());
-    fmt::print("\nThe peer's time over Rondo's:\n");
-    for (const auto& [group, values] : ratios) {
-        double logs = 0;
-        for (const double ratio : values) logs += std::log(ratio);
-        fmt::print("  {}  geometric mean {:.2f}, least {:.2f}\n", group,
-                   std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values));
+    Groups ratios, over_best;
+    for (const Measurement& row : m_rows) {
+        const std::string group = fmt::format("{} {:<4}", row.mode, row.precision.name);
+        if (row.has_peer()) ratios[group].push_back(row.ratio());
+        if (m_with_forced) over_best[group].push_back(row.over_best());
     }
+    print_means("The peer's time over Rondo's", ratios);
+    print_means("The default algorithm's time over the best one's", over_best);
     const auto wrong = std::ranges::count(m_rows, false, &Measurement::agrees);
     if (wrong != 0) fmt::print("{} rows disagree with the peer\n", wrong);
     return wrong == 0;

@@ -9,6 +9,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "bench/random_shapes.h"
+
 namespace rondo::bench {
 namespace {
 
@@ -59,6 +61,7 @@ harness::AnyParam Workload::param() const {
         return param;
     };
     if (shape.cell == "rnn") return filled(param::RNN{.nonlineMode = param::NonlineMode::TANH});
+    if (shape.cell == "layer_norm_lstm") return filled(param::LayerNormLSTM{});
     return shape.cell == "gru" ? filled(param::GRU{}) : filled(param::LSTM{});
 }
 
@@ -81,8 +84,9 @@ std::vector<Shape> read_shapes(const std::filesystem::path& path) {
                           positive("H", fields[5]),
                           positive("layers", fields[6]),
                           positive("directions", fields[7])};
-        if (shape.cell != "rnn" && shape.cell != "gru" && shape.cell != "lstm")
-            throw std::runtime_error("cell: expected rnn, gru or lstm, got " + shape.cell);
+        if (shape.cell != "rnn" && shape.cell != "gru" && shape.cell != "lstm" &&
+            shape.cell != "layer_norm_lstm")
+            throw std::runtime_error("cell: expected rnn, gru, lstm or layer_norm_lstm, got " + shape.cell);
         if (shape.directions > 2) throw std::runtime_error("directions: expected 1 or 2, got " + fields[7]);
         shapes.push_back(shape);
     });
@@ -91,17 +95,21 @@ std::vector<Shape> read_shapes(const std::filesystem::path& path) {
 }
 
 std::vector<Workload> workloads_of(const Options& options) {
-    if (options.shapes.empty()) throw std::runtime_error("--shapes is required");
-    std::vector<Shape> shapes = read_shapes(options.shapes);
+    std::vector<Shape> shapes = options.shapes.empty() ? std::vector<Shape>{} : read_shapes(options.shapes);
+    std::ranges::copy(random_shapes(options.random, options.seed), std::back_inserter(shapes));
+    if (shapes.empty()) throw std::runtime_error("--shapes or --random is required");
     for (const std::string& name : options.only) {
         if (std::ranges::count(shapes, name, &Shape::name) == 0)
-            throw std::runtime_error(options.shapes + " has no shape named " + name);
+            throw std::runtime_error("no shape is named " + name);
     }
     if (!options.only.empty())
         std::erase_if(shapes,
                       [&](const Shape& shape) { return std::ranges::count(options.only, shape.name) == 0; });
     std::vector<Workload> workloads;
     for (const Shape& shape : shapes) {
+        if (!shape.has_peer() && options.device != "cuda")
+            throw std::runtime_error(shape.name + ": " + shape.cell +
+                                     " has no peer, and is timed on cuda only");
         for (const std::string& precision : options.precisions) {
             for (const std::string& mode : options.modes)
                 workloads.push_back({shape, precisions().at(precision), mode == "train"});

@@ -13,6 +13,9 @@ namespace rondo::bench {
 struct Shape {
     std::string name, cell;
     uint32_t steps, batch, input, hidden, layers, directions;
+
+    /// Neither cuDNN nor oneDNN has a LayerNormLSTM.
+    bool has_peer() const { return cell != "layer_norm_lstm"; }
 };
 
 /// One line of the table.

@@ -48,42 +48,52 @@ bool same_output(CudnnRnn& first, CudnnRnn& second, const Precision& precision) 
 /// Times Rondo and cuDNN on the same data.
 class CudaRecurrentBench {
 public:
-    /// Where `winners` names cuDNN's best for a workload, only that and STANDARD are tried.
-    CudaRecurrentBench(std::map<std::string, std::string> winners, ExecutionPolicy policy);
+    explicit CudaRecurrentBench(const Options& options);
 
     Measurement measure(const Workload& workload);
 
 private:
+    /// One plain call's time where that is hopeless beside `to_beat`, and else the best time.
+    double time_rival(const GpuTimer::Work& work, double to_beat) const;
     std::unique_ptr<harness::CudnnRnn> fastest_peer(const Workload& workload,
                                                     const harness::Arguments& arguments, Side& side);
 
     GpuTimer m_timer;
     std::unique_ptr<Handle> m_handle;
     harness::Owned<cudnnHandle_t> m_cudnn;
+    /// Where it names cuDNN's best for a workload, only that and STANDARD are tried.
     std::map<std::string, std::string> m_winners;
-    ExecutionPolicy m_policy;
+    const Options& m_options;
 };
 
-CudaRecurrentBench::CudaRecurrentBench(std::map<std::string, std::string> winners, ExecutionPolicy policy)
+CudaRecurrentBench::CudaRecurrentBench(const Options& options)
     : m_handle(Handle::make_cuda(m_timer.stream())),
       m_cudnn(harness::make_cudnn(m_timer.stream())),
-      m_winners(std::move(winners)),
-      m_policy(std::move(policy)) {}
+      m_options(options) {
+    if (!options.winners.empty()) m_winners = read_winners(options.winners);
+}
 
 Measurement CudaRecurrentBench::measure(const Workload& workload) {
-    const RecurrentRun rondo(*m_handle, workload, m_policy);
-    const double time = m_timer.best([&] { rondo.run(); });
-    Measurement row = rondo.measurement(time);
-    const auto peer = fastest_peer(workload, rondo.arguments, row.peer);
-    row.error = rondo.distance_to(peer->results());
+    RecurrentRun rondo(*m_handle, workload, m_options.policy);
+    const auto run = [&] { rondo.run(); };
+    Measurement row = rondo.measurement(m_timer.best(run));
+    if (workload.shape.has_peer() && !m_options.skips_peer)
+        row.error = rondo.distance_to(fastest_peer(workload, rondo.arguments, row.peer)->results());
+    if (m_options.all_algorithms)
+        row.forced = rondo.try_algorithms(row.rondo, [&] { return time_rival(run, row.rondo.microseconds); });
     return row;
+}
+
+double CudaRecurrentBench::time_rival(const GpuTimer::Work& work, double to_beat) const {
+    // One plain call can look this much worse than the same work in a graph.
+    constexpr double kHopelessRatio = 4;
+    constexpr double kLaunchMicroseconds = 200;
+    const double rough = m_timer.rough(work);
+    return rough > kHopelessRatio * to_beat + kLaunchMicroseconds ? rough : m_timer.best(work);
 }
 
 std::unique_ptr<CudnnRnn> CudaRecurrentBench::fastest_peer(const Workload& workload,
                                                            const harness::Arguments& arguments, Side& side) {
-    // One plain call can look this much worse than the same work in a graph.
-    constexpr double kHopelessRatio = 4;
-    constexpr double kLaunchMicroseconds = 200;
     std::unique_ptr<CudnnRnn> fastest;
     for (const Candidate& candidate : candidates(workload, m_winners[workload.key()])) {
         try {
@@ -93,9 +103,7 @@ std::unique_ptr<CudnnRnn> CudaRecurrentBench::fastest_peer(const Workload& workl
                 peer->forward();
                 if (workload.training) peer->backward();
             };
-            if (fastest && m_timer.rough(run) > kHopelessRatio * side.microseconds + kLaunchMicroseconds)
-                continue;
-            const double time = m_timer.best(run);
+            const double time = fastest ? time_rival(run, side.microseconds) : m_timer.best(run);
             if (fastest && time >= side.microseconds) continue;
             if (fastest && !same_output(*peer, *fastest, workload.precision)) {
                 fmt::print("cuDNN's {} disagrees with its {} on {}, and is left out\n", candidate.name,
@@ -114,9 +122,7 @@ std::unique_ptr<CudnnRnn> CudaRecurrentBench::fastest_peer(const Workload& workl
 
 const Suite kSuite("cuda", "recurrent", [](const Options& options, Report& report) {
     const std::vector<Workload> workloads = workloads_of(options);
-    CudaRecurrentBench bench(
-        options.winners.empty() ? std::map<std::string, std::string>{} : read_winners(options.winners),
-        options.policy);
+    CudaRecurrentBench bench(options);
     fmt::print("{}, cuDNN {}\n", gpu_name(), cudnnGetVersion());
     for (const Workload& workload : workloads) report.add(bench.measure(workload), workloads.size());
 });
