@@ -95,7 +95,8 @@ struct Kernels {
 
     /// The input's products, where they are hoisted.
     void (*project)(const SweepJob&, const Share&, Range steps);
-    void (*forward)(const SweepJob&, const Share&, Range steps);
+    /// `phases` counts on through the steps.
+    void (*forward)(const SweepJob&, const Share&, Range phases);
     void (*backward)(const SweepJob&, const Share&, Range steps);
 };
 

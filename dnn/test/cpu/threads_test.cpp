@@ -24,7 +24,9 @@ std::vector<Scenario> shared_scenarios() {
         return random_scenario(param, sizes, dtype::Float32(), random);
     };
     std::vector<Scenario> all{
-        sliced_scenario(), scenario(param::GRU{.bidirectional = true, .hidden_size = 70}, {250, 1, 30}),
+        sliced_scenario(),
+        scenario(param::GRU{.hidden_size = 500, .linear_before_reset = false}, {8, 1, 40}),
+        scenario(param::GRU{.bidirectional = true, .hidden_size = 70}, {250, 1, 30}),
         scenario(param::LSTM{.hidden_size = 40}, {10, 61, 20}),
         scenario(param::GRU{.num_layers = 7, .hidden_size = 60, .dropout = 0.2F, .reverse = true},
                  {301, 1, 20}),

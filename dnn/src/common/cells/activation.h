@@ -57,17 +57,21 @@ RONDO_INLINE Sloped<Real> sloped_gelu(Real x) {
     return {x * gate, gate + x * kDensityAtZero * std::exp(-x * x / 2)};
 }
 
+/// A vector type brings its own, for the masks that its comparisons give.
+template <class Real>
+RONDO_INLINE Sloped<Real> choose(bool condition, Sloped<Real> yes, Sloped<Real> no) {
+    return condition ? yes : no;
+}
+
 /// NaN passes through, here and below.
 template <class Real>
 RONDO_INLINE Sloped<Real> sloped_relu(Real x) {
-    return x <= 0 ? Sloped<Real>{0, 0} : Sloped<Real>{x, 1};
+    return choose(x <= 0, {0, 0}, Sloped<Real>{x, 1});
 }
 
 template <class Real>
 RONDO_INLINE Sloped<Real> sloped_clamp(Real x, Real low, Real high) {
-    if (x < low) return {low, 0};
-    if (x > high) return {high, 0};
-    return {x, 1};
+    return choose(x < low, {low, 0}, choose(high < x, {high, 0}, Sloped<Real>{x, 1}));
 }
 
 RONDO_INLINE bool is_basic(param::ActivationKind kind) { return kind <= param::ActivationKind::SIGMOID; }
@@ -84,12 +88,14 @@ RONDO_INLINE Sloped<Real> activate_basic(param::ActivationKind kind, Real x) {
 template <class Math, class Real>
 RONDO_INLINE Sloped<Real> activate(const param::Activation& activation, Real x) {
     using Kind = param::ActivationKind;
+    using std::exp, std::expm1, std::fabs, std::log1p;
     const Real alpha = activation.alpha;
     const Real beta = activation.beta;
+    const Sloped<Real> same{x, 1};
     switch (activation.kind) {
         case Kind::AFFINE: return {alpha * x + beta, alpha};
-        case Kind::LEAKY_RELU: return x < 0 ? Sloped<Real>{alpha * x, alpha} : Sloped<Real>{x, 1};
-        case Kind::THRESHOLDED_RELU: return x <= alpha ? Sloped<Real>{0, 0} : Sloped<Real>{x, 1};
+        case Kind::LEAKY_RELU: return choose(x < 0, {alpha * x, alpha}, same);
+        case Kind::THRESHOLDED_RELU: return choose(x <= alpha, {0, 0}, same);
         case Kind::SCALED_TANH: {
             const Sloped<Real> y = sloped_tanh<Math>(beta * x);
             return {alpha * y.value, alpha * beta * y.slope};
@@ -99,15 +105,14 @@ RONDO_INLINE Sloped<Real> activate(const param::Activation& activation, Real x) 
             return {y.value, alpha * y.slope};
         }
         case Kind::ELU: {
-            const Real below = alpha * std::expm1(x);
-            return x < 0 ? Sloped<Real>{below, below + alpha} : Sloped<Real>{x, 1};
+            const Real below = alpha * expm1(x);
+            return choose(x < 0, {below, below + alpha}, same);
         }
         case Kind::SOFTSIGN: {
-            const Real inverse = 1 / (1 + std::fabs(x));
+            const Real inverse = 1 / (1 + fabs(x));
             return {x * inverse, inverse * inverse};
         }
-        case Kind::SOFTPLUS:
-            return {sloped_relu(x).value + std::log1p(std::exp(-std::fabs(x))), Math::sigmoid(x)};
+        case Kind::SOFTPLUS: return {sloped_relu(x).value + log1p(exp(-fabs(x))), Math::sigmoid(x)};
         default: return activate_basic<Math>(activation.kind, x);
     }
 }

@@ -5,7 +5,7 @@
 
 namespace rondo::cpu {
 
-/// RNN, GRU and LSTM with their usual functions: packed weights, and the cell in the product's epilogue.
+/// RNN, GRU and LSTM: packed weights, and the cell in the product's epilogue.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_fused(Context& context, Primitives& primitives);
 /// Null if the fused kernels cover the model's cell and dtype.
 const char* why_not_fused(const recurrent::Model& model);

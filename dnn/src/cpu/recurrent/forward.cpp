@@ -31,6 +31,7 @@ public:
 
     void run(const Tensors& tensors, std::byte* workspace) const override {
         Run(*this, tensors, workspace).run();
+        m_turns += m_stack.problem.steps;
     }
 
 private:
@@ -120,10 +121,13 @@ private:
                 weights.input.data = m_tensors.weights[task.sweep][kInputWeight];
                 weights.recurrent.data = m_tensors.weights[task.sweep][kRecurrentWeight];
             }
-            return {&m_shape, &sweep, m_plan.m_sweeps.scratch(m_plan.m_scratch.in(m_scratch), task.lane),
+            return {&m_shape,
+                    &sweep,
+                    m_plan.m_sweeps.scratch(m_plan.m_scratch.in(m_scratch), task.lane),
                     weights,
                     View::dense(m_plan.m_projected[task.lane].in(m_scratch), m_storage, m_problem.batch,
-                                m_shape.panels.total_width())};
+                                m_shape.panels.total_width()),
+                    m_plan.m_turns};
         }
 
         void pack(const Task& task, Range panels) const {
@@ -175,6 +179,8 @@ private:
     /// Filled anew for each wave. They live here because making them would slow a single step.
     mutable std::vector<Sweep> m_lanes;
     mutable std::vector<SweepJob> m_jobs;
+    /// It orders independent work, and so changes no result.
+    mutable int64_t m_turns = 0;
 };
 
 }  // namespace

@@ -55,9 +55,11 @@ public:
 
 private:
     static const char* why_not(const Problem& problem) {
-        return problem.has_usual_functions()
-                   ? why_not_fused(problem)
-                   : "it has only the usual activations, with no clip, peephole or input_forget";
+        if (problem.backward && !problem.has_usual_functions())
+            return "its backward pass has only the usual activations, with no clip, peephole or input_forget";
+        if (problem.backward && problem.cell == CellKind::RESET_BEFORE_GRU)
+            return "its backward pass has no reset before the product";
+        return why_not_fused(problem);
     }
 
     std::unique_ptr<RecurrentPlan> plan_pass(Problem problem, size_t workspace_limit) const {
@@ -75,10 +77,8 @@ private:
 
 const char* why_not_fused(const Model& model) {
     if (model.dtype == dtype::Float64()) return "it computes in Float32";
-    if (model.cell == CellKind::RESET_BEFORE_GRU || model.cell == CellKind::LAYER_NORM_LSTM ||
-        model.proj_size != 0) {
-        return "it runs cells of one phase: no reset before the product, LayerNorm or projection";
-    }
+    if (model.cell == CellKind::LAYER_NORM_LSTM || model.proj_size != 0)
+        return "it has no LayerNorm or projection";
     if (model.input_bias_rows != 1 || model.recurrent_bias_rows != 1) return "it takes one bias for all rows";
     return nullptr;
 }

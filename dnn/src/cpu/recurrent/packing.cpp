@@ -18,9 +18,10 @@ void pack_panel(const Context& context, const View& source, const Panels& panels
     if (packed.data == nullptr) return;
     const int64_t first = panel * panels.units;
     const int64_t units = std::min(panels.units, panels.hidden - first);
-    for (int64_t gate = 0; gate < panels.gates; ++gate) {
-        context.copy({panel_view(packed, panels, panel).from(0, 0, gate * panels.units),
-                      source.from(gate, 0, first), packed.depth, units, panels.units});
+    for (int64_t gate = 0; gate < panels.passes * panels.gates; ++gate) {
+        const View target = panel_view(packed, panels, gate / panels.gates * panels.count + panel);
+        context.copy({target.from(0, 0, gate % panels.gates * panels.units), source.from(gate, 0, first),
+                      packed.depth, units, panels.units});
     }
 }
 
@@ -34,30 +35,34 @@ PanelWeights as_one_row(float* bias) { return {reinterpret_cast<std::byte*>(bias
 }  // namespace
 
 PackedLayer::PackedLayer(const Model& model, int layer, int lanes, bool matrices)
-    : m_panels(model.hidden_size, model.shape().gates, lanes),
+    : m_panels(Panels::forward(model, lanes)),
       m_dtype(model.dtype),
       m_input_size(model.layer_input_size(layer)) {
-    const int64_t columns = m_panels.count * m_panels.width;
+    const int64_t columns = m_panels.passes * m_panels.count * m_panels.width;
     m_input = m_memory.book(matrices ? columns * m_input_size : 0, m_dtype);
     m_recurrent = m_memory.book(matrices ? columns * m_panels.hidden : 0, m_dtype);
     m_input_bias = m_memory.book(columns, dtype::Float32());
     m_recurrent_bias = m_memory.book(columns, dtype::Float32());
+    m_peepholes = m_memory.book(model.peephole ? kPeepholes * m_panels.count * lanes : 0, dtype::Float32());
 }
 
 SweepWeights PackedLayer::in(std::byte* base) const {
     return {{m_input.in(base), m_dtype.enumv(), m_input_size},
             {m_recurrent.in(base), m_dtype.enumv(), m_panels.hidden},
             reinterpret_cast<float*>(m_input_bias.in(base)),
-            reinterpret_cast<float*>(m_recurrent_bias.in(base))};
+            reinterpret_cast<float*>(m_recurrent_bias.in(base)),
+            reinterpret_cast<float*>(m_peepholes.in(base))};
 }
 
 void PackedLayer::pack(const Context& context, const Sources& sources, Range panels, std::byte* base) const {
     const SweepWeights packed = in(base);
+    const Panels peepholes(m_panels.hidden, kPeepholes, static_cast<int>(m_panels.lanes));
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
         pack_panel(context, transposed(sources[kInputWeight]), m_panels, panel, packed.input);
         pack_panel(context, transposed(sources[kRecurrentWeight]), m_panels, panel, packed.recurrent);
         pack_panel(context, sources[kInputBias], m_panels, panel, as_one_row(packed.input_bias));
         pack_panel(context, sources[kRecurrentBias], m_panels, panel, as_one_row(packed.recurrent_bias));
+        pack_panel(context, sources[kPeepholeWeight], peepholes, panel, as_one_row(packed.peepholes));
     }
 }
 

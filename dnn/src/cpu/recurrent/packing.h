@@ -12,9 +12,9 @@ namespace rondo::cpu {
 class PackedLayer {
 public:
     /// By WeightKind, indexed (gate, row, column).
-    using Sources = std::array<View, recurrent::kRecurrentBias + 1>;
+    using Sources = std::array<View, recurrent::kPeepholeWeight + 1>;
 
-    /// Without `matrices`, only the biases are packed.
+    /// Without `matrices`, only the biases and peepholes are packed.
     PackedLayer(const recurrent::Model& model, int layer, int lanes, bool matrices = true);
 
     size_t bytes() const { return m_memory.bytes(); }
@@ -27,7 +27,7 @@ private:
     DType m_dtype;
     int64_t m_input_size;
     MemoryPlan m_memory;
-    Region m_input, m_recurrent, m_input_bias, m_recurrent_bias;
+    Region m_input, m_recurrent, m_input_bias, m_recurrent_bias, m_peepholes;
 };
 
 /// Prepared weights: every sweep's PackedLayer in turn.

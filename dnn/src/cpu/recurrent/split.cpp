@@ -34,7 +34,8 @@ int64_t pitch_for(int64_t width) {
 }
 
 Panels panels_of(const Context& context, const Problem& problem) {
-    return {problem.hidden_size, problem.backward ? 1 : problem.shape().gates, context.kernels.lanes};
+    const int lanes = context.kernels.lanes;
+    return problem.backward ? Panels(problem.hidden_size, 1, lanes) : Panels::forward(problem, lanes);
 }
 
 /// Microseconds for one part's step.
@@ -59,7 +60,7 @@ double step_cost(const Context& context, const Problem& problem, const SweepShap
     const double multiplying = multiplying_for(depth);
     // The two never overlap perfectly.
     const double product = std::max(reading, multiplying) + std::min(reading, multiplying) / 8;
-    const double cells = static_cast<double>(panels) * kPanelCost +
+    const double cells = static_cast<double>(panels * shape.panels.passes) * kPanelCost +
                          rows * sums / static_cast<double>(shape.panels.lanes) * kGateVectorCost;
     const double hoisted = multiplying_for(shape.hoists ? input_size : 0);
     if (split.projector) {
@@ -68,8 +69,9 @@ double step_cost(const Context& context, const Problem& problem, const SweepShap
     }
     const double exchange =
         Context::stream_time(rows * static_cast<double>(shape.operand_pitch * sizeof(float)));
-    const bool meets = split.slices > 1 && problem.steps > 1;
-    return product + cells + hoisted + (meets ? kMeetingCost + exchange : 0);
+    const bool meets = split.slices > 1 && problem.steps * shape.phases() > 1;
+    return product + cells + hoisted +
+           static_cast<double>(meets ? shape.phases() : 0) * (kMeetingCost + exchange);
 }
 
 /// Calls visit(split) for each way to use at most this many threads per direction.
@@ -109,8 +111,9 @@ SweepShape shape_for(const Context& context, const Problem& problem, Split split
             .gradient_row = recurrent::GradientRow(problem),
             .packed = packed,
             .hoists = packed && !problem.backward && rows < std::min(kWideRows, problem.steps),
-            .looks_ahead = packed && problem.steps > 1 && 2 * rows <= most_rows &&
-                           panels.count >= 2 * int64_t{split.slices}};
+            .looks_ahead = packed && problem.steps > 1 && panels.passes == 1 && 2 * rows <= most_rows &&
+                           panels.count >= 2 * int64_t{split.slices},
+            .usual_functions = problem.has_usual_functions()};
 }
 
 Schedule forward_schedule(const Problem& problem, const SweepShape& shape, Split split) {

@@ -41,7 +41,7 @@ private:
         if (m_split.threaded) return m_context.threads.run(parts(), work);
         for (int part = 0; part < parts(); ++part) work(part);
     }
-    void run_steps(std::span<const SweepJob> jobs, int part, Range steps) const;
+    void run_part(std::span<const SweepJob> jobs, int part, Range phases) const;
     void run_beside_projector(const SweepJob& job, bool projects, int64_t phase) const;
 
     Context& m_context;
@@ -51,7 +51,7 @@ private:
     int m_lanes;
     SweepShape m_shape;
     MemoryPlan m_memory;
-    Region m_operands, m_partial_sums, m_c, m_h, m_last_operand;
+    Region m_operands, m_partial_sums, m_held, m_c, m_h, m_last_operand;
 };
 
 }  // namespace rondo::cpu

@@ -112,7 +112,7 @@ private:
     const SweepShape& m_shape;
     int64_t m_plane;
     bool m_last;
-    Functions m_functions;
+    Usual m_functions;
     StepOptions m_options;
     StepRows<float> m_dy, m_saved, m_gradients, m_h, m_c, m_operand;
 };
@@ -124,7 +124,7 @@ void run_steps(const SweepJob& job, const Share& share, Range steps) {
     for (int64_t step = steps.begin; step < steps.end; ++step) {
         const BackwardStep<Cell> cell(job, share.rows, step);
         if (step > 0) {
-            recurrence.take_turn(step - 1, cell);
+            recurrence.take_turn(step - 1, recurrence.operand(step - 1), cell);
             continue;
         }
         for (int64_t panel = share.panels.begin; panel < share.panels.end; ++panel)

@@ -17,7 +17,7 @@ void normalize_backward(const layer_norm::Problem& problem, const layer_norm::Ba
                         Range rows, const View& column_sums);
 
 void project(const SweepJob& job, const Share& share, Range steps);
-void forward(const SweepJob& job, const Share& share, Range steps);
+void forward(const SweepJob& job, const Share& share, Range phases);
 void backward(const SweepJob& job, const Share& share, Range steps);
 
 }  // namespace rondo::cpu::RONDO_SIMD

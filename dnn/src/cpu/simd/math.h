@@ -1,6 +1,8 @@
 // The activations on vectors, each within a few units in the last place. NaN passes through all of them.
 #pragma once
 
+#include <hwy/contrib/math/math-inl.h>
+
 #include "common/cells/activation.h"
 #include "cpu/simd/vector.h"
 
@@ -38,6 +40,12 @@ struct Exponential {
     RONDO_SIMD_INLINE Floats plus(Floats addend) const { return mul_add(scale, excess, scale + addend); }
 };
 
+// The shared maths finds these four by their argument, in place of the standard library's.
+RONDO_SIMD_INLINE Floats exp(Floats x) { return Exponential(clamp(x, -88, 88)).plus(0); }
+RONDO_SIMD_INLINE Floats expm1(Floats x) { return Exponential(clamp(x, -88, 88)).plus(-1); }
+RONDO_SIMD_INLINE Floats log1p(Floats x) { return hn::Log1p(Tag{}, x.raw); }
+RONDO_SIMD_INLINE Floats fabs(Floats x) { return hn::Abs(x.raw); }
+
 struct VectorMath {
     RONDO_SIMD_INLINE static Floats sigmoid(Floats x) { return 1 / Exponential(clamp(-x, -87, 88)).plus(1); }
 
@@ -50,30 +58,29 @@ struct VectorMath {
     RONDO_SIMD_INLINE static Floats normal_cdf(Floats x) {
         constexpr float kFit[] = {0.00725622587F, -0.0675760983F, 0.22817479F,  -0.35286982F, 0.225084255F,
                                   -0.0566644789F, 0.115267842F,   0.118810931F, 0.141486923F, 0.141029422F};
-        const Floats t = 1 / mul_add(Floats(hn::Abs(x.raw)), std::numbers::sqrt2_v<float> / 4, 1);
+        const Floats t = 1 / mul_add(fabs(x), std::numbers::sqrt2_v<float> / 4, 1);
         Floats fit = kFit[0];
         unrolled<std::size(kFit) - 1>([&](int index) { fit = mul_add(fit, t, kFit[index + 1]); });
         const Floats tail = bell(x) * t * fit;
-        return hn::IfThenElse(hn::Lt(x.raw, hn::Zero(Tag{})), tail.raw, (1 - tail).raw);
+        return hn::IfThenElse(x < 0, tail.raw, (1 - tail).raw);
     }
 
     /// exp(-x²/2)
-    RONDO_SIMD_INLINE static Floats bell(Floats x) {
-        return Exponential(clamp(x * x * -0.5F, -88, 0)).plus(0);
-    }
+    RONDO_SIMD_INLINE static Floats bell(Floats x) { return exp(x * x * -0.5F); }
 };
 
-// The shared maths finds these two by their argument. Its own forms branch, or call the standard library.
+// The shared maths also finds these two by their arguments.
+
+RONDO_SIMD_INLINE Sloped<Floats> choose(hn::Mask<Tag> condition, Sloped<Floats> yes, Sloped<Floats> no) {
+    return {hn::IfThenElse(condition, yes.value.raw, no.value.raw),
+            hn::IfThenElse(condition, yes.slope.raw, no.slope.raw)};
+}
 
 template <class Math>
 RONDO_SIMD_INLINE Sloped<Floats> sloped_gelu(Floats x) {
     constexpr float kDensityAtZero = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
     const Floats gate = Math::normal_cdf(x);
     return {x * gate, mul_add(x * kDensityAtZero, Math::bell(x), gate)};
-}
-RONDO_SIMD_INLINE Sloped<Floats> sloped_relu(Floats x) {
-    const auto off = hn::Le(x.raw, hn::Zero(Tag{}));
-    return {hn::IfThenZeroElse(off, x.raw), hn::IfThenZeroElse(off, hn::Set(Tag{}, 1))};
 }
 
 }  // namespace rondo::cpu::RONDO_SIMD

@@ -74,8 +74,9 @@ template <class T, Width size>
 
 void normalize_backward(const layer_norm::Problem& problem, const layer_norm::BackwardTensors& tensors,
                         Range rows, const View& column_sums) {
-    for_each_block(problem, rows, [&]<class T, Width size>(Range block) {
-        run_block<T, size>(problem, tensors, block, column_sums);
+    with_row_type(problem, [&]<class T, Width size> {
+        for_each_block<T>(problem, rows,
+                          [&](Range block) { run_block<T, size>(problem, tensors, block, column_sums); });
     });
 }
 

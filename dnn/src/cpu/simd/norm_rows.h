@@ -10,6 +10,8 @@ namespace rondo::cpu::RONDO_SIMD {
 /// NARROW rows get the plainest loops. Lines fetched for WIDE rows would leave the level 1 cache before their
 /// use, and the hardware's prefetcher follows such rows anyway.
 enum class Width : uint8_t { NARROW, MEDIUM, WIDE };
+constexpr int64_t kNarrowBytes = 1024;
+constexpr int64_t kMediumBytes = 8192;
 
 template <class T>
 using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
@@ -109,26 +111,24 @@ RONDO_SIMD_INLINE void for_each_stretch(int64_t rows, int64_t width, const auto&
     }
 }
 
-/// Calls run<T, Width>(block of rows). A block's statistics fit one vector.
+/// Calls run(block of rows). A block's statistics fit one vector.
+template <class T>
 RONDO_SIMD_INLINE void for_each_block(const layer_norm::Problem& problem, Range rows, const auto& run) {
     constexpr int64_t kLeastRows = 4;
     constexpr int64_t kElements = 2048;
-    constexpr int64_t kNarrowBytes = 1024;
-    constexpr int64_t kMediumBytes = 8192;
+    const int64_t fitting = kElements / problem.width;
+    const int64_t count = lesser(fitting > kLeastRows ? fitting : kLeastRows, VectorOf<T>::kSize);
+    for (int64_t row = rows.begin; row < rows.end; row += count)
+        run(Range{row, lesser(row + count, rows.end)});
+}
+
+/// Calls run<T, Width>().
+RONDO_SIMD_INLINE void with_row_type(const layer_norm::Problem& problem, const auto& run) {
     const auto run_as = [&]<class T>(std::type_identity<T>) {
-        const int64_t fitting = kElements / problem.width;
-        const int64_t count = lesser(fitting > kLeastRows ? fitting : kLeastRows, VectorOf<T>::kSize);
         const int64_t bytes = problem.width * sizeof(T);
-        for (int64_t row = rows.begin; row < rows.end; row += count) {
-            const Range block{row, lesser(row + count, rows.end)};
-            if (bytes < kNarrowBytes) {
-                run.template operator()<T, Width::NARROW>(block);
-            } else if (bytes <= kMediumBytes) {
-                run.template operator()<T, Width::MEDIUM>(block);
-            } else {
-                run.template operator()<T, Width::WIDE>(block);
-            }
-        }
+        if (bytes < kNarrowBytes) return run.template operator()<T, Width::NARROW>();
+        if (bytes <= kMediumBytes) return run.template operator()<T, Width::MEDIUM>();
+        return run.template operator()<T, Width::WIDE>();
     };
     const DTypeEnum dtype = problem.dtype.enumv();
     dtype == DTypeEnum::Float64 ? run_as(std::type_identity<double>{}) : with_element(dtype, run_as);

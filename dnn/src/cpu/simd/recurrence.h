@@ -20,7 +20,8 @@ namespace rondo::cpu::RONDO_SIMD {
 constexpr int64_t kBlockRows = 72;
 constexpr int64_t kWidestPanel = kPanelVectors * kLanes;
 
-using Functions = UsualFunctions<VectorMath, Floats>;
+using Usual = UsualFunctions<VectorMath, Floats>;
+using Custom = CustomFunctions<VectorMath, Floats>;
 
 RONDO_SIMD_INLINE void with_cell(recurrent::CellKind kind, const auto& action) {
     if (kind == recurrent::CellKind::LSTM) return action(cells::Lstm{});
@@ -79,7 +80,7 @@ public:
           m_tiles(tiles(weights.dtype)),
           m_data(weights.data),
           m_depth(weights.depth),
-          m_line_bytes(panels.width * (weights.dtype == DTypeEnum::Float32 ? 4 : 2)) {}
+          m_line_bytes(panels.width * weights.element_bytes()) {}
 
     int64_t depth() const { return m_depth; }
     const std::byte* at(int64_t panel, int64_t depth = 0) const {
@@ -148,39 +149,40 @@ public:
           m_rows(share.rows.size()),
           m_turns(turns) {}
 
-    RONDO_SIMD_INLINE void take_turn(int64_t turn, auto& cell) const {
-        if (m_share.panels.size() < m_shape.panels.count) fetch_operand(turn);
-        m_shape.looks_ahead ? look_ahead(turn, cell) : multiply_whole(turn, cell);
+    StepRows<float> operand(int64_t turn) const {
+        return {operand_of(m_job, m_share.rows, turn), m_shape.operand_pitch};
+    }
+
+    /// Looking ahead needs `a` to be operand(turn).
+    RONDO_SIMD_INLINE void take_turn(int64_t turn, StepRows<float> a, auto& cell) const {
+        if (m_share.panels.size() < m_shape.panels.count) fetch_operand(a);
+        m_shape.looks_ahead ? look_ahead(turn, cell) : multiply_whole(turn, a, cell);
     }
 
 private:
     int64_t panel_at(int64_t turn, int64_t index) const {
         return (turn & 1) != 0 ? m_share.panels.end - 1 - index : m_share.panels.begin + index;
     }
-    StepRows<float> operand(int64_t turn) const {
-        return {operand_of(m_job, m_share.rows, turn), m_shape.operand_pitch};
-    }
     int64_t depth_at(int64_t panel) const { return lesser(panel * m_shape.panel_depth, m_products.depth()); }
 
     /// Other cores wrote part of it, and a product would miss its lines one at a time.
-    void fetch_operand(int64_t turn) const {
+    void fetch_operand(StepRows<float> a) const {
         constexpr int64_t kLine = kLineBytes / sizeof(float);
         constexpr int64_t kMostLines = 128;
-        const float* const first = operand(turn)[0];
-        const int64_t floats = lesser(m_rows * m_shape.operand_pitch, kMostLines * kLine);
-        for (int64_t at = 0; at < floats; at += kLine) fetch(first + at);
+        const int64_t floats = lesser(m_rows * a.pitch(), kMostLines * kLine);
+        for (int64_t at = 0; at < floats; at += kLine) fetch(a[0] + at);
     }
 
-    RONDO_SIMD_INLINE void multiply_whole(int64_t turn, auto& cell) const {
+    RONDO_SIMD_INLINE void multiply_whole(int64_t turn, StepRows<float> a, auto& cell) const {
         alignas(kLineBytes) float buffer[kBlockRows * kWidestPanel];
         const StepRows<float> sums(buffer, m_shape.panels.width);
-        const StepRows<float> a = operand(turn);
         const int64_t blocks = ceil_div(m_rows, kBlockRows);
         for (int64_t block = 0; block < blocks; ++block) {
             const Range rows = Range{0, m_rows}.part(block, blocks);
+            const int64_t walk = m_job.earlier_turns + turn + block;
             for (int64_t index = 0; index < m_share.panels.size(); ++index) {
-                const int64_t panel = panel_at(turn + block, index);
-                const int64_t next = panel_at(turn + block, lesser(index + 1, m_share.panels.size() - 1));
+                const int64_t panel = panel_at(walk, index);
+                const int64_t next = panel_at(walk, lesser(index + 1, m_share.panels.size() - 1));
                 cell.begin(panel, rows, m_products.at(panel));
                 m_products.multiply(panel, {a[rows.begin], a.pitch()}, rows.size(), nullptr, sums,
                                     cell.first_read(next, m_products.at(next)),

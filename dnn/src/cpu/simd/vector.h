@@ -40,6 +40,8 @@ struct Vector {
     RONDO_SIMD_INLINE friend Vector operator*(Vector a, Vector b) { return hn::Mul(a.raw, b.raw); }
     RONDO_SIMD_INLINE friend Vector operator/(Vector a, Vector b) { return hn::Div(a.raw, b.raw); }
     RONDO_SIMD_INLINE Vector operator-() const { return hn::Neg(raw); }
+    RONDO_SIMD_INLINE friend auto operator<(Vector a, Vector b) { return hn::Lt(a.raw, b.raw); }
+    RONDO_SIMD_INLINE friend auto operator<=(Vector a, Vector b) { return hn::Le(a.raw, b.raw); }
     RONDO_SIMD_INLINE friend Vector mul_add(Vector a, Vector b, Vector c) {
         return hn::MulAdd(a.raw, b.raw, c.raw);
     }
