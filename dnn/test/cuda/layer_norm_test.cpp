@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "common/checker.h"
 #include "common/layer_norm_cases.h"
 #include "harness/cuda_check.h"
@@ -30,6 +32,90 @@ TEST_F(Cuda, LayerNormTakesWidthsRoundEachBoundary) {
         for (const size_t width : {boundary - 7, boundary - 1, boundary, boundary + 1, boundary + 8})
             NormCase::drawn({3, width}, kFloatTypes[m_random() % 4], m_random).check(checker, m_random);
     }
+}
+
+// Drawn cases mostly have a residual or unlike pointers, which the fastest kernels leave to the general ones.
+TEST_F(Cuda, LayerNormTakesPlainRowsAtEveryOffset) {
+    LayerChecker checker(*m_handle);
+    for (const size_t width : {1, 5, 9, 23, 101, 1001, 4099, 20003}) {
+        for (size_t shift = 0; shift < 8 && !HasFailure(); ++shift) {
+            NormCase norm = NormCase::plain({19, width}, kFloatTypes[shift % 3], m_random);
+            norm.param.eps = 0.25F;
+            for (auto& [name, argument] : norm.arguments)
+                argument.shift = name == "weight" || name == "bias" ? m_random() % 8 : shift;
+            norm.check(checker, m_random);
+        }
+    }
+}
+
+void check_plain_and_drawn(Handle& handle, const TensorShape& shape, DType dtype, Random& random) {
+    LayerChecker checker(handle);
+    NormCase::plain(shape, dtype, random).check(checker, random);
+    EXPECT_EQ(checker.runs("on_chip"), 2);
+    NormCase::drawn(shape, dtype, random).check(checker, random);
+}
+
+TEST_F(Cuda, LayerNormSharesRowsBetweenSomeBlocks) {
+    check_plain_and_drawn(*m_handle, {130, 30000}, dtype::BFloat16(), m_random);
+}
+
+TEST_F(Cuda, LayerNormSharesOddRowsBetweenManyBlocks) {
+    check_plain_and_drawn(*m_handle, {41, 90001}, dtype::Float16(), m_random);
+}
+
+TEST_F(Cuda, LayerNormSharesRowsTooWideForACluster) {
+    check_plain_and_drawn(*m_handle, {11, 300002}, dtype::Float32(), m_random);
+}
+
+TEST_F(Cuda, LayerNormSharesARowBetweenAllBlocks) {
+    check_plain_and_drawn(*m_handle, {5, 700000}, dtype::BFloat16(), m_random);
+}
+
+TEST_F(Cuda, LayerNormRowsKeepTheirBitsBesideALargeMeanAndANan) {
+    LayerChecker checker(*m_handle);
+    for (const size_t width : {24, 1001, 5000, 40000, 300000}) {
+        NormCase norm = NormCase::plain({4, width}, dtype::Float32(), m_random);
+        const std::vector<double> clean = checker.run(norm.forward(), norm.arguments).at("dst").values;
+        std::vector<double>& data = norm.arguments["data"].values;
+        for (size_t column = 0; column < width; ++column)
+            data[width + column] = static_cast<float>(data[width + column] + 1e6);
+        checker.check(norm.forward(), norm.arguments, reference_results(norm.forward(), norm.arguments),
+                      accuracy_bound(dtype::Float32()));
+        data[3 * width - 1] = NAN;
+        const std::vector<double> mixed = checker.run(norm.forward(), norm.arguments).at("dst").values;
+        for (size_t column = 0; column < width; ++column) {
+            ASSERT_EQ(mixed[column], clean[column]) << width;
+            ASSERT_TRUE(std::isnan(mixed[2 * width + column])) << width;
+            ASSERT_EQ(mixed[3 * width + column], clean[3 * width + column]) << width;
+        }
+    }
+}
+
+TEST_F(Cuda, LayerNormBackwardSurvivesTheLargestMeansOfSixteenBits) {
+    LayerChecker checker(*m_handle);
+    for (const DType dtype : {DType{dtype::Float16()}, DType{dtype::BFloat16()}}) {
+        for (const size_t width : {64, 1001, 40000}) {
+            // Two neighbouring values.
+            std::vector<double> values(3 * width, 1024);
+            for (double& value : values)
+                value += one_in(8, m_random) ? (dtype == dtype::Float16() ? 1 : 8) : 0;
+            NormCase norm = NormCase::plain({3, width}, dtype, m_random);
+            norm.arguments["data"].values = values;
+            norm.check(checker, m_random);
+        }
+    }
+}
+
+TEST_F(Cuda, LayerNormOfAWideRowNeedsNoWorkspace) {
+    LayerChecker checker(*m_handle);
+    int device = 0, major = 0;
+    check(cudaGetDevice(&device));
+    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
+    if (major < 9) GTEST_SKIP() << "this takes clusters";
+    const NormCase norm = NormCase::plain({33, 131073}, dtype::BFloat16(), m_random);
+    EXPECT_LE(error_of(checker.run(norm.forward(), norm.arguments, {.workspace_limit = 0}).at("dst"),
+                       reference_results(norm.forward(), norm.arguments).at("dst")),
+              accuracy_bound(dtype::BFloat16()));
 }
 
 TEST_F(Cuda, LayerNormBackwardStaysWithinAWorkspaceLimit) {

@@ -33,12 +33,11 @@ public:
         : m_context(context), m_request(request), m_tiling(chosen.tiling), m_cost(chosen.microseconds) {
         const Problem& problem = request.problem;
         const DType real = real_dtype(problem.dtype);
-        if (request.placement == RowPlacement::SPLIT) {
-            m_part_moments = m_memory.book(problem.rows * parts() * kMomentsSize, real);
-            m_row_moments = m_memory.book(problem.rows * kMomentsSize, real);
-        }
+        if (m_tiling.link == Link::GRID || m_tiling.link == Link::PASSES)
+            m_piece_moments = m_memory.book(problem.rows * m_tiling.pieces * kMomentsSize, real);
+        if (m_tiling.link == Link::PASSES) m_row_moments = m_memory.book(problem.rows * kMomentsSize, real);
         if (problem.wants_column_sums && m_tiling.groups > 1) {
-            for (Region& sums : m_column_sums) sums = m_memory.book(m_tiling.groups * problem.width, real);
+            for (Region& sums : m_column_sums) sums = m_memory.book(m_tiling.groups * pitch(), real);
         }
     }
 
@@ -53,14 +52,15 @@ public:
     }
 
 private:
-    int64_t parts() const { return int64_t{m_tiling.pieces} * m_tiling.team_warps(); }
+    /// Of the groups' rows of dweight and dbias, which then start on cache lines.
+    int64_t pitch() const { return round_up(m_request.problem.width, kLineBytes / sizeof(float)); }
 
     void run_in_groups(BackwardTensors tensors, std::byte* workspace) const {
         const Problem& problem = m_request.problem;
         ColumnSums sums{{}, {tensors.dweight, tensors.dbias}, m_tiling.groups, problem.width};
         for (int i = 0; i < 2; ++i)
-            sums.partial[i] = View::dense(m_column_sums[i].in(workspace), real_dtype(problem.dtype),
-                                          sums.groups, sums.width);
+            sums.partial[i] =
+                View::dense(m_column_sums[i].in(workspace), real_dtype(problem.dtype), sums.groups, pitch());
         if (tensors.dweight) tensors.dweight = sums.partial[0];
         if (tensors.dbias) tensors.dbias = sums.partial[1];
         run_rows(tensors, workspace);
@@ -70,24 +70,26 @@ private:
     void run_rows(const Tensors& tensors, std::byte* workspace) const {
         const Problem& problem = m_request.problem;
         Job<Tensors> job{
-            {m_tiling, problem.rows, problem.width, static_cast<int>(problem.rows / m_tiling.teams),
-             static_cast<int>(problem.rows % m_tiling.teams), m_tiling.teams * problem.width,
+            {m_tiling, problem.width, problem.rows * problem.width,
+             static_cast<int>(problem.rows / m_tiling.teams), static_cast<int>(problem.rows % m_tiling.teams),
+             m_tiling.teams * problem.width, 1 / static_cast<float>(problem.width),
              static_cast<float>(problem.eps), problem.rms},
             tensors};
         set_alignment(job.rows, matrices_of(tensors), problem.dtype);
-        if (m_request.placement == RowPlacement::SPLIT) {
-            launch(measuring(job, m_part_moments.in(workspace)));
+        if (!m_piece_moments.empty()) job.rows.moments = m_piece_moments.in(workspace);
+        if (m_tiling.link == Link::PASSES) {
+            launch(measuring(job));
             job.rows.pass = Pass::FINISH;
             job.rows.moments = m_row_moments.in(workspace);
-            merge_moments(m_context, problem, m_part_moments.in(workspace), parts(), job.rows.moments);
+            merge_moments(m_context, problem, !m_request.backward && !problem.rms,
+                          m_piece_moments.in(workspace), m_tiling.pieces, job.rows.moments);
         }
         launch(job);
     }
 
     /// Leaves out what the sums do not depend on.
-    static Job<Tensors> measuring(Job<Tensors> job, void* moments) {
+    static Job<Tensors> measuring(Job<Tensors> job) {
         job.rows.pass = Pass::MEASURE;
-        job.rows.moments = moments;
         if constexpr (std::is_same_v<Tensors, ForwardTensors>) {
             job.tensors.weight = job.tensors.bias = {};
         } else {
@@ -100,12 +102,10 @@ private:
     void launch(const Job<Tensors>& job) const {
         Launch launch(m_context, dim3(m_tiling.groups * m_tiling.pieces), dim3(m_tiling.threads()),
                       m_tiling.shared_bytes);
-        const bool clustered = m_tiling.pieces > 1 && job.rows.pass == Pass::WHOLE;
-        if (clustered) launch.in_clusters_of(m_tiling.pieces);
-        // Placed round an earlier kernel's blocks, clusters pack badly, and the last ones wait for a second
-        // wave.
-        if (!clustered || job.rows.full_turns <= 1) launch.overlapped();
-        launch.run(m_request.kernel(m_tiling.elements, job.rows.vectorized), &job);
+        if (m_tiling.link == Link::CLUSTER) launch.in_clusters_of(m_tiling.pieces);
+        if (m_tiling.link == Link::GRID) launch.cooperative();
+        if (m_tiling.early_turns > 0) launch.overlapped();
+        launch.run(m_request.kernel(m_tiling, job.rows.vectorized), &job);
     }
 
     const Context& m_context;
@@ -113,7 +113,7 @@ private:
     Tiling m_tiling;
     double m_cost;
     MemoryPlan m_memory;
-    Region m_part_moments, m_row_moments, m_column_sums[2];
+    Region m_piece_moments, m_row_moments, m_column_sums[2];
 };
 
 template <class Tensors>
@@ -126,9 +126,14 @@ Proposal<Tensors> propose(const Context& context, const Problem& problem, RowPla
 
     while (const std::optional<CostedTiling> chosen = best_tiling(context, request)) {
         auto plan = std::make_unique<RowPlan<Tensors>>(context, request, *chosen);
-        request.most_groups = std::min<int64_t>(request.most_groups, chosen->tiling.groups) / 2;
-        if (plan->workspace_bytes() <= limit || !problem.wants_column_sums || request.most_groups == 0)
+        if (plan->workspace_bytes() <= limit) return {std::move(plan)};
+        if (problem.wants_column_sums && chosen->tiling.groups > 1 && request.most_groups > 1) {
+            request.most_groups = std::min<int64_t>(request.most_groups, chosen->tiling.groups) / 2;
+        } else if (chosen->tiling.link == Link::GRID) {
+            request.allows_grid_link = false;
+        } else {
             return {std::move(plan)};
+        }
     }
     return Proposal<Tensors>::refuse(text("a row of {} elements does not fit on chip", problem.width));
 }

@@ -1,168 +1,137 @@
 #pragma once
 
-#include "common/layer/typed_pack.h"
-#include "cuda/layer_norm/tiling.h"
-#include "cuda/platform.cuh"
+#include <array>
+
+#include "cuda/layer_norm/access.cuh"
+#include "cuda/layer_norm/seat.cuh"
 
 namespace rondo::cuda::row_norm {
 
-__device__ inline std::byte* shared_memory() {
-    extern __shared__ __align__(kVectorBytes) std::byte memory[];
-    return memory;
-}
+/// A team of only a vector's lanes needs two elements a thread to take both ends of a row.
+constexpr int kEdges = 2;
 
-template <Form form>
-__device__ Pass pass_of(const Rows& rows) {
-    return form == Form::GENERAL ? rows.pass : Pass::WHOLE;
-}
-
-/// Where a thread stands in the Tiling.
-struct Seat {
-    int piece, group, team_in_block, member;
-    int team;
-    /// How many rows the team takes, and how many the busiest team of this warp does.
-    int turns, warp_turns;
-
-    __device__ explicit Seat(const Rows& rows)
-        : piece(blockIdx.x % rows.tiling.pieces),
-          group(blockIdx.x / rows.tiling.pieces),
-          team_in_block(threadIdx.x / rows.tiling.team_threads),
-          member(threadIdx.x % rows.tiling.team_threads),
-          team(group * rows.tiling.teams_per_block + team_in_block),
-          turns(team < rows.tiling.teams ? rows.full_turns + (team < rows.spare_rows ? 1 : 0) : 0),
-          warp_turns(__reduce_max_sync(kWholeWarp, turns)) {}
-
-    __device__ int64_t row(const Rows& rows, int turn) const {
-        return team + int64_t{turn} * rows.tiling.teams;
-    }
-};
-
-/// The columns that one thread owns in each of its rows: a few vectors, a team's width apart.
-template <class T, int kElements, Form form>
+/// The columns that one thread owns in each of its rows: a few vectors, a warp's width apart, and its edges.
+template <class Element, int kElements, Form form>
 class Columns {
 public:
+    using T = Element;
     using Real = RealFor<T>;
-    using Values = Real[kElements];
+    static constexpr Form kForm = form;
     static constexpr int kLanes = kVectorBytes / sizeof(T);
     static constexpr int kVectors = kElements / kLanes;
-    static constexpr bool kRagged = form != Form::ALIGNED;
+    /// A number for each column.
+    using Values = Real[kElements + kEdges];
 
-    /// By how many elements the window on a team's rows starts before them.
-    __device__ static int lead(const Rows& rows, unsigned team) {
-        return kRagged && rows.vectorized ? (rows.phase + team * static_cast<unsigned>(rows.width)) % kLanes
-                                          : 0;
+    /// Columns that move together. `place` is that of the first among the Values.
+    template <int count, int first_place>
+    struct Run {
+        static constexpr int kSize = count;
+        using Numbers = std::array<Real, count>;
+        int index;
+
+        __device__ int place() const { return first_place + index * count; }
+    };
+    using Vector = Run<kLanes, 0>;
+    using Edge = Run<1, kElements>;
+
+    /// The column at which the vectors of a team's rows start.
+    __device__ static int head(const Rows& rows, unsigned team) {
+        return rows.vectorized ? -(rows.phase + team * static_cast<unsigned>(rows.width)) % kLanes : 0;
     }
 
-    __device__ Columns(const Rows& rows, const Seat& seat)
-        : first(int64_t{seat.piece} * rows.tiling.team_threads * kElements - lead(rows, seat.team) +
-                seat.member * kLanes),
-          step(rows.tiling.team_threads * kLanes) {
+    __device__ Columns(const Rows& rows, const Seat<form>& seat)
+        : in_piece(seat.member / kWarpSize * kWarpSize * kElements + seat.member % kWarpSize * kLanes -
+                   rotation(rows, seat) * kLanes),
+          m_step(min(seat.lanes, kWarpSize) * kLanes),
+          m_vectorized(seat.vectorized) {
+        const int span = rows.tiling.team_threads * kElements;
+        const int64_t begin = head(rows, seat.team) + int64_t{seat.piece} * span;
+        first = begin + in_piece;
+        m_wrap = in_piece < 0 ? span : 0;
+        const int64_t left = rows.width - begin;
+        const int in_vectors = static_cast<int>(std::clamp<int64_t>(left, 0, span)) / kLanes * kLanes;
 #pragma unroll
-        for (int vector = 0; vector < kVectors; ++vector) {
-            const int64_t column = first + vector * step;
-            const int begin = column < 0 ? -column : 0;
-            const int end = std::clamp<int64_t>(rows.width - column, 0, kLanes);
-            const unsigned inside =
-                kRagged ? (1U << end) - 1 >> begin << begin : (end == 0 ? 0 : (1U << kLanes) - 1);
-            valid |= inside << vector * kLanes;
-            touched |= unsigned{inside != 0} << vector;
-            whole |= unsigned{inside == (1U << kLanes) - 1 && rows.vectorized} << vector;
+        for (int index = 0; index < kVectors; ++index)
+            m_owned |= unsigned{in_piece + offset(Vector{index}) < in_vectors} << index;
+
+        // The team deals out the lanes of the vector before its own, then those of the vector after them.
+        const bool has_tail = left >= 0 && (left < span || seat.piece == rows.tiling.pieces - 1);
+#pragma unroll
+        for (int index = 0; index < kEdges; ++index) {
+            const int lane = seat.member + index * rows.tiling.team_threads;
+            const int place = lane - kLanes + (lane < kLanes ? 0 : in_vectors);
+            const bool exists =
+                lane < kLanes ? seat.piece == 0 && begin + place >= 0 : lane < 2 * kLanes && has_tail;
+            m_edge_offsets[index] = kept(place - in_piece);
+            m_owned |= unsigned{exists && place < left} << (kVectors + index);
         }
-        if (!kRagged) whole = touched;
+        m_owned = kept(m_owned);
     }
 
-    /// Zeroes the values that are outside the row, or all of them if the row does not exist.
-    __device__ void mask(Values& values, bool exists = true) const {
-        const unsigned kept = exists ? valid : 0;
-        if (kept == ~0U >> (32 - kElements)) return;
-#pragma unroll
-        for (int i = 0; i < kElements; ++i)
-            values[i] = (kept >> (kRagged ? i : i / kLanes * kLanes) & 1) != 0 ? values[i] : 0;
+    __device__ bool owns(Vector vector) const { return (m_owned >> vector.index & 1) != 0; }
+    /// Only a thread's own edges are visited.
+    __device__ static bool owns(Edge /*edge*/) { return true; }
+    __device__ int count() const {
+        return __popc(m_owned % (1U << kVectors)) * kLanes + __popc(m_owned >> kVectors);
     }
 
-    /// Reads a weight or a bias, whose dtype is T or Real.
-    __device__ void read_parameter(const View& view, Real if_absent, Values& values) const {
-        if (!view) {
+    /// From `first`.
+    __device__ int offset(Vector vector) const { return vector.index == 0 ? m_wrap : vector.index * m_step; }
+    __device__ int offset(Edge edge) const { return m_edge_offsets[edge.index]; }
+
+    /// Visits vectors that the thread does not own as well: to drop a result costs less than to branch.
+    __device__ static void for_each_vector(auto action) {
 #pragma unroll
-            for (Real& value : values) value = if_absent;
-        } else if (is_widened(view)) {
-            read(reinterpret_cast<const Real*>(view.data), values);
-        } else {
-            read(reinterpret_cast<const T*>(view.data), values);
+        for (int index = 0; index < kVectors; ++index) action(Vector{index});
+    }
+    __device__ void for_each_edge(auto action) const {
+        if (m_owned >> kVectors == 0) return;
+#pragma unroll
+        for (int index = 0; index < kEdges; ++index) {
+            if ((m_owned >> (kVectors + index) & 1) != 0) action(Edge{index});
         }
     }
+    __device__ void for_each_run(auto action) const {
+        for_each_vector(action);
+        for_each_edge(action);
+    }
 
-    /// `to` points at this thread's first column in some row.
-    template <class Stored>
-    __device__ void write(const Values& values, Stored* to, bool aligned = true) const {
-        const unsigned at_once = aligned ? whole : 0;
+    /// `to` points at column `first` of a matrix's row.
+    __device__ void write(Vector vector, const typename Vector::Numbers& numbers, T* to) const {
+        const auto rounded = Words<T, kLanes>::rounding(numbers.data());
+        if (m_vectorized) {
+            if (owns(vector)) rounded.write(to + offset(vector));
+        } else if (owns(vector)) {
 #pragma unroll
-        for (int vector = 0; vector < kVectors; ++vector) {
-            if ((at_once >> vector & 1) != 0)
-                Words<Stored, kLanes>::rounding(&values[vector * kLanes]).write(to + vector * step);
-        }
-        if (aligned && is_whole()) return;
-#pragma unroll
-        for (int vector = 0; vector < kVectors; ++vector) {
-            if (((touched & ~at_once) >> vector & 1) == 0) continue;
-            const auto rounded = Words<Stored, kLanes>::rounding(&values[vector * kLanes]);
-#pragma unroll
-            for (int i = 0; i < kLanes; ++i) {
-                if (owns(vector, i)) to[vector * step + i] = rounded[i];
-            }
+            for (int i = 0; i < kLanes; ++i) (to + offset(vector))[i] = rounded[i];
         }
     }
-
-    /// Writes a row of dweight or dbias, whose dtype is T or Real.
-    __device__ void write_parameter(const Values& values, const View& view, int row) const {
-        const auto write_as = [&](auto* to) {
-            write(values, to, reinterpret_cast<uintptr_t>(to) % kVectorBytes == 0);
-        };
-        if (view)
-            is_widened(view) ? write_as(&view.at<Real>(0, row, first)) : write_as(&view.at<T>(0, row, first));
+    __device__ void write(Edge edge, const typename Edge::Numbers& numbers, T* to) const {
+        __builtin_assume(__isGlobal(to));
+        to[offset(edge)] = convert<T>(numbers[0]);
     }
 
-    __device__ static bool is_widened(const View& view) {
-        return sizeof(T) == 2 && view.dtype == DTypeEnum::Float32;
-    }
-
-    __device__ bool owns(int vector, int lane) const {
-        return (kRagged ? valid >> (vector * kLanes + lane) & 1 : whole >> vector & 1) != 0;
-    }
-    __device__ bool is_whole() const { return !kRagged || whole == touched; }
-
+    /// The column that offset() counts from, and how far that is past the first vector of the piece.
     int64_t first;
-    int step;
-    /// A bit for each element inside the row.
-    unsigned valid = 0;
-    /// A bit for each vector that has such an element, and for each that is all such and aligned.
-    unsigned touched = 0, whole = 0;
+    int in_piece;
 
 private:
-    /// Every read is issued before the first is used, since a short call waits for little else.
-    template <class Stored>
-    __device__ void read(const Stored* row, Values& values) const {
-        const Stored* const from = row + first;
-        if (is_whole() && reinterpret_cast<uintptr_t>(from) % kVectorBytes == 0) {
-            Words<Stored, kLanes> vectors[kVectors] = {};
-#pragma unroll
-            for (int vector = 0; vector < kVectors; ++vector) {
-                if ((whole >> vector & 1) != 0)
-                    vectors[vector] = Words<Stored, kLanes>::read(from + vector * step);
-            }
-#pragma unroll
-            for (int i = 0; i < kElements; ++i)
-                values[i] = vectors[i / kLanes].template widened<Real>(i % kLanes);
-            return;
-        }
-        Stored elements[kElements] = {};
-#pragma unroll
-        for (int i = 0; i < kElements; ++i) {
-            if (owns(i / kLanes, i % kLanes)) elements[i] = (from + i / kLanes * step)[i % kLanes];
-        }
-#pragma unroll
-        for (int i = 0; i < kElements; ++i) values[i] = convert<Real>(elements[i]);
+    /// Accesses that straddle cache lines are slow, so a team rotates its vectors until each eight lanes
+    /// share a line. Only on ragged rows, whose order of summing depends on where they lie in any case.
+    __device__ static int rotation(const Rows& rows, const Seat<form>& seat) {
+        if (rows.tiling.edge_slots == 0) return 0;
+        const unsigned start =
+            rows.phase + seat.team * static_cast<unsigned>(rows.width) + head(rows, seat.team);
+        return start / kLanes & (min(seat.lanes, kLineBytes / kVectorBytes) - 1);
     }
+
+    /// The lanes that the rotation takes past the piece's start have their first vector at its end.
+    int m_wrap;
+    int m_step;
+    bool m_vectorized;
+    int m_edge_offsets[kEdges];
+    /// A bit for each vector, then for each edge.
+    unsigned m_owned = 0;
 };
 
 }  // namespace rondo::cuda::row_norm

@@ -1,104 +1,94 @@
 #include "cuda/layer_norm/kernel_table.cuh"
+#include "cuda/layer_norm/parameter.cuh"
 #include "cuda/layer_norm/row_queue.cuh"
 #include "cuda/layer_norm/team.cuh"
 
 namespace rondo::cuda::row_norm {
 namespace {
 
-/// Moves `x` to a pivot at the mean of what the warp holds of the row, and gives the sums about it.
-template <class Owned, class Real, int kElements>
-__device__ Moments<Real> center(Real (&x)[kElements], const Owned& columns, int lanes, Real count,
-                                Real inverse_count, bool rms) {
-    Moments<Real> own{.count = count};
-    columns.mask(x);
-    if (!rms) {
-        own.pivot = sum_of<kElements>([&](int i) { return x[i]; });
-        sum_lanes(lanes, own.pivot);
-        own.pivot *= inverse_count;
+enum Input : uint8_t { kData, kResidual };
+
+/// Puts the rounded sum in the place of the data, and at `sum` unless that is null.
+template <class Owned>
+__device__ void add_residual(const Owned& columns, auto stage, typename Owned::T* sum) {
+    columns.for_each_run([&](auto run) {
+        auto x = stage.read(kData, run);
+        const auto residual = stage.read(kResidual, run);
 #pragma unroll
-        for (Real& value : x) value -= own.pivot;
-        columns.mask(x);
-    }
-    own.first = sum_of<kElements>([&](int i) { return x[i]; });
-    own.second = sum_of<kElements>([&](int i) { return x[i] * x[i]; });
+        for (int i = 0; i < run.kSize; ++i) x[i] += residual[i];
+        stage.write(kData, run, x);
+        if (sum != nullptr) columns.write(run, x, sum);
+    });
+}
+
+/// Over the `count` elements that a warp holds of the row.
+template <class Real>
+__device__ Moments<Real> moments_about(Real pivot, const auto& columns, auto stage, int lanes, Real count) {
+    Moments<Real> own{count, pivot};
+    columns.for_each_run([&](auto run) {
+        constexpr int kSize = decltype(run)::kSize;
+        const auto x = stage.read(kData, run);
+        const Real first = sum_of<kSize>([&](int i) { return x[i] - pivot; });
+        const Real second = sum_of<kSize>([&](int i) { return (x[i] - pivot) * (x[i] - pivot); });
+        own.first += columns.owns(run) ? first : 0;
+        own.second += columns.owns(run) ? second : 0;
+    });
     sum_lanes(lanes, own.first, own.second);
     return own;
 }
 
 template <class T, int kElements, Form form>
-__global__ void __launch_bounds__(most_threads<T>(4, kElements), 1)
+__global__ void __launch_bounds__(most_threads<T>(2, kElements), 1)
     normalize(const __grid_constant__ Job<ForwardTensors> job) {
     using Real = RealFor<T>;
+    using Owned = Columns<T, kElements, form>;
     const Rows& rows = job.rows;
     const ForwardTensors& tensors = job.tensors;
-    const Pass pass = pass_of<form>(rows);
     let_next_kernel_start();
-    const Seat seat(rows);
-    const Columns<T, kElements, form> columns(rows, seat);
-    Team<Real> team(rows, seat);
-    const T* const inputs[] = {reinterpret_cast<const T*>(tensors.data.data),
-                               reinterpret_cast<const T*>(tensors.residual.data)};
-    RowQueue<T, kElements, form, 1> queue(rows, seat, columns, inputs);
-    Real count = __popc(columns.valid);
-    sum_lanes(team.lanes(), count);
-    const Real inverse_count = count == 0 ? 0 : 1 / count;
-    const Real inverse_width = 1 / static_cast<Real>(rows.width);
-
+    const Seat<form> seat(rows);
+    const Owned columns(rows, seat);
+    const Team<Real, form, true> team(rows, seat);
+    const RowQueue<Owned, 1, 0> queue(rows, seat, columns,
+                                      {{first_of<T>(tensors.data), first_of<T>(tensors.residual)}, {}});
     queue.warm_cache();
+    Real count = columns.count();
+    sum_lanes(seat.lanes, count);
+    const Real inverse_width = inverse_width_of<Real>(rows);
+
     wait_for_earlier_kernels();
+    Parameter weight(rows, columns, tensors.weight, 1), bias(rows, columns, tensors.bias, 0);
     queue.fill();
-    Real weight[kElements], bias[kElements];
-    columns.read_parameter(tensors.weight, 1, weight);
-    columns.read_parameter(tensors.bias, 0, bias);
+    team.open();
+    if (seat.is_courier) return team.carry_messages();
+    weight.complete();
+    bias.complete();
 
-    int64_t offset = seat.team * rows.width + columns.first;
-    for (int turn = 0; turn < seat.warp_turns; ++turn, offset += rows.turn_stride) {
-        const int64_t row = seat.row(rows, turn);
-        const bool writes = turn < seat.turns && pass != Pass::MEASURE;
-        Moments<Real> all;
-        if (pass == Pass::FINISH) all = team.saved(row);
-        Real x[kElements];
-        queue.wait();
-        queue.read(0, x);
+    const auto measure = [&](auto stage, int turn) {
         if (queue.has_addend()) {
-            Real residual[kElements];
-            queue.read(1, residual);
-#pragma unroll
-            for (int i = 0; i < kElements; ++i) x[i] += residual[i];
-            const auto rounded = Words<T, kElements>::rounding(x);
-#pragma unroll
-            for (int i = 0; i < kElements; ++i) x[i] = rounded.template widened<Real>(i);
-            if (tensors.sum && writes) columns.write(x, reinterpret_cast<T*>(tensors.sum.data) + offset);
+            const bool writes = tensors.sum && turn < seat.turns && seat.pass != Pass::MEASURE;
+            add_residual(columns, stage, writes ? queue.in_row(first_of<T>(tensors.sum), turn) : nullptr);
         }
-        queue.advance();
-
-        Real pivot = all.pivot;
-        if (pass == Pass::FINISH) {
-#pragma unroll
-            for (Real& value : x) value -= pivot;
-        } else {
-            const Moments<Real> own = center(x, columns, team.lanes(), count, inverse_count, rows.rms);
-            if (pass == Pass::MEASURE) {
-                team.save(own, row);
-                continue;
-            }
-            pivot = own.pivot;
-            all = team.merge(own);
-        }
-        if (!writes) continue;
-
+        if (seat.pass == Pass::FINISH) return Moments<Real>{};
+        return balanced<Real>(
+            !rows.rms, [&](Real pivot) { return moments_about(pivot, columns, stage, seat.lanes, count); });
+    };
+    const auto finish = [&](auto stage, int turn, const Moments<Real>& all) {
         const Real drift = rows.rms ? 0 : all.first * inverse_width;
         const Real rstd = rsqrt(sloped_relu(all.second * inverse_width - drift * drift).value + rows.eps);
-        const Real shift = (pivot - all.pivot - drift) * rstd;
+        const Real shift = -drift * rstd;
+        T* const dst = queue.in_row(first_of<T>(tensors.dst), turn);
+        columns.for_each_run([&](auto run) {
+            auto x = stage.read(kData, run);
 #pragma unroll
-        for (int i = 0; i < kElements; ++i) x[i] = (x[i] * rstd + shift) * weight[i] + bias[i];
-        columns.write(x, reinterpret_cast<T*>(tensors.dst.data) + offset);
-        if (seat.piece == 0 && seat.member == 0) {
-            if (tensors.mean) reinterpret_cast<Real*>(tensors.mean.data)[row] = all.pivot + drift;
-            if (tensors.rstd) reinterpret_cast<Real*>(tensors.rstd.data)[row] = rstd;
-        }
-    }
-    team.leave();
+            for (int i = 0; i < run.kSize; ++i)
+                x[i] = ((x[i] - all.pivot) * rstd + shift) * weight[run.place() + i] + bias[run.place() + i];
+            columns.write(run, x, dst);
+        });
+        if (seat.piece != 0 || seat.member != 0) return;
+        if (tensors.mean) first_of<Real>(tensors.mean)[seat.row(rows, turn)] = all.pivot + drift;
+        if (tensors.rstd) first_of<Real>(tensors.rstd)[seat.row(rows, turn)] = rstd;
+    };
+    take_turns(rows, seat, queue, team, measure, finish);
 }
 
 template <class T, int kElements, Form form>

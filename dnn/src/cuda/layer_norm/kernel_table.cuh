@@ -7,7 +7,7 @@ namespace rondo::cuda::row_norm {
 /// The largest block that leaves each thread the registers for so many arrays over its columns.
 template <class T>
 constexpr int most_threads(int arrays, int elements) {
-    const int registers = (arrays * elements + 40) * sizeof(RealFor<T>) / sizeof(float);
+    const int registers = (arrays * (elements + kEdges) + 48) * sizeof(RealFor<T>) / sizeof(float);
     return registers <= 128 ? kMostThreads : registers <= 168 ? 384 : 256;
 }
 
@@ -23,8 +23,8 @@ const void* find_kernel(DType dtype, int elements, Form form) {
             return nullptr;
         } else {
             if constexpr (sizeof(T) < sizeof(double)) {
-                if (form == Form::ALIGNED) return Kernel<T, kElements, Form::ALIGNED>::address();
-                if (form == Form::RAGGED) return Kernel<T, kElements, Form::RAGGED>::address();
+                if (form == Form::PLAIN) return Kernel<T, kElements, Form::PLAIN>::address();
+                if (form == Form::LINKED) return Kernel<T, kElements, Form::LINKED>::address();
             }
             return Kernel<T, kElements, Form::GENERAL>::address();
         }

@@ -1,7 +1,7 @@
 // The small kernels that join what the blocks of a LayerNorm kernel left in the workspace.
 #include <bit>
 
-#include "cuda/layer_norm/team.cuh"
+#include "cuda/layer_norm/moments.cuh"
 
 namespace rondo::cuda::row_norm {
 namespace {
@@ -10,15 +10,16 @@ template <class Real>
 struct MergeRow {
     const Moments<Real>* from;
     int64_t parts, width;
+    bool centres;
     Moments<Real>* to;
 
     __device__ void operator()(int64_t row, BlockTeam team) const {
         const Moments<Real>* const own = from + row * parts;
-        // Parts are many here, so no one of them is a safe pivot. Their mean is.
         Real total[1] = {};
-        team.for_each(parts, [&](int64_t part) { total[0] += own[part].count * own[part].pivot; });
+        team.for_each(parts,
+                      [&](int64_t part) { total[0] += own[part].count * own[part].pivot + own[part].first; });
         team.sum(total);
-        Moments<Real> all{.pivot = total[0] / static_cast<Real>(width)};
+        Moments<Real> all{.pivot = centres ? total[0] / static_cast<Real>(width) : 0};
         team.for_each(parts, [&](int64_t part) { all.absorb(own[part]); });
         Real sums[] = {all.first, all.second};
         team.sum(sums);
@@ -39,7 +40,7 @@ __global__ void __launch_bounds__(kSumThreads) sum_columns_kernel(const __grid_c
     const View& total = job.total[blockIdx.y];
     const int64_t column = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
     const Real* from = &job.partial[blockIdx.y].at<Real>(0, threadIdx.y, column);
-    const int64_t step = blockDim.y * job.width;
+    const int64_t step = blockDim.y * job.partial[blockIdx.y].row_stride;
     wait_for_earlier_kernels();
     if (!total) return;
     Real sum = 0;
@@ -64,10 +65,10 @@ __global__ void __launch_bounds__(kSumThreads) sum_columns_kernel(const __grid_c
 
 }  // namespace
 
-void merge_moments(const Context& context, const Problem& problem, const void* from, int64_t parts,
-                   void* to) {
+void merge_moments(const Context& context, const Problem& problem, bool centres, const void* from,
+                   int64_t parts, void* to) {
     const auto merge = [&]<class Real>(Real) {
-        const MergeRow<Real> kernel{static_cast<const Moments<Real>*>(from), parts, problem.width,
+        const MergeRow<Real> kernel{static_cast<const Moments<Real>*>(from), parts, problem.width, centres,
                                     static_cast<Moments<Real>*>(to)};
         Platform{&context}.for_each_row(problem.rows, parts, kernel);
     };

@@ -2,143 +2,148 @@
 
 #include <cuda_pipeline_primitives.h>
 
-#include "cuda/layer_norm/columns.cuh"
+#include "cuda/layer_norm/stage.cuh"
 #include "cuda/prefetch.cuh"
 
 namespace rondo::cuda::row_norm {
 
+/// What a kernel reads of each row. The last matrix, a residual or dsum, may be null, and so may the mean.
+template <class T, int kLeastMatrices, int kStatistics>
+struct Sources {
+    const T* matrices[kLeastMatrices + 1];
+    std::array<const RealFor<T>*, kStatistics> statistics;
+};
+
 /// Copies a thread's columns of its next few rows into shared memory, so that memory stays busy during the
-/// sums and costs no registers. A thread reads only what it copied itself, and so needs no barrier.
-template <class T, int kElements, Form form, int kLeastInputs>
+/// sums and rows cost no registers. A thread reads only what it copied itself, and so needs no barrier.
+template <class Owned, int kLeastInputs, int kStatistics>
 class RowQueue {
-    using Owned = Columns<T, kElements, form>;
-    using Vector = Words<T, Owned::kLanes>;
-    static constexpr int kLanes = Owned::kLanes;
-    static constexpr int kVectors = Owned::kVectors;
-    /// A warp's slots are contiguous, so that their offsets are constants.
-    static constexpr int kSlotsPerInput = kVectors * kWarpSize;
+    using T = typename Owned::T;
 
 public:
-    using Inputs = const T * [kLeastInputs + 1];
+    using Row = Stage<Owned, kStatistics == 0 ? 0 : 1>;
+    using Inputs = Sources<T, kLeastInputs, kStatistics>;
 
-    __device__ RowQueue(const Rows& rows, const Seat& seat, const Owned& columns, const Inputs& inputs)
+    __device__ RowQueue(const Rows& rows, const Seat<Owned::kForm>& seat, const Owned& columns,
+                        const Inputs& inputs)
         : m_rows(rows),
+          m_seat(seat),
           m_columns(columns),
           m_inputs(inputs),
-          m_offset(seat.team * rows.width + columns.first),
-          m_left(seat.turns),
-          m_first_slot(threadIdx.x / kWarpSize * rows.tiling.stages * rows.tiling.inputs * kSlotsPerInput +
-                       threadIdx.x % kWarpSize) {}
+          m_front(
+              kept<uint32_t>(__cvta_generic_to_shared(shared_memory()) +
+                             (threadIdx.x / kWarpSize * rows.tiling.stage_slots + rows.tiling.edge_slots) *
+                                 Row::kSlotStride +
+                             threadIdx.x % kWarpSize * kVectorBytes)),
+          m_start(kept(seat.team * rows.width + columns.first)),
+          m_unpaired_turn(kept(unpaired_turn())) {}
 
     /// Whether the last of the inputs is there.
     __device__ bool has_addend() const {
-        return form == Form::GENERAL && m_rows.tiling.inputs > kLeastInputs;
+        return Owned::kForm == Form::GENERAL && m_rows.tiling.inputs > kLeastInputs;
     }
 
-    /// Draws the first row into the cache.
+    /// This thread's first column in a turn's row of a matrix.
+    template <class Element>
+    __device__ Element* in_row(Element* matrix, int turn) const {
+        return kept(matrix + offset(turn));
+    }
+
+    /// `place` counts bytes, a Tiling::stage_bytes for each stage.
+    __device__ Row stage(int place) const { return {m_front + place}; }
+
+    /// Draws the first rows into the cache.
     __device__ void warm_cache() const {
-#pragma unroll
-        for (int input = 0; input < kLeastInputs; ++input) {
-#pragma unroll
-            for (int vector = 0; vector < kVectors; ++vector) {
-                if (m_left > 0 && (m_columns.whole >> vector & 1) != 0)
-                    prefetch(m_inputs[input] + m_offset + vector * m_columns.step);
-            }
-        }
-    }
-
-    __device__ void fill() {
 #pragma unroll 1
-        for (int stage = 0; stage < m_rows.tiling.stages; ++stage) advance();
-    }
-
-    __device__ void wait() const {
-        static_assert(kMostStages == 4);
-        __pipeline_wait_prior(3);
-        if (m_rows.tiling.stages <= 3) __pipeline_wait_prior(2);
-        if (m_rows.tiling.stages <= 2) __pipeline_wait_prior(1);
-        if (m_rows.tiling.stages <= 1) __pipeline_wait_prior(0);
-    }
-
-    /// Values outside the row are arbitrary.
-    __device__ void read(int input, typename Owned::Values& values) const {
-#pragma unroll
-        for (int vector = 0; vector < kVectors; ++vector) {
-            const Vector words = *slot(input, vector);
-#pragma unroll
-            for (int i = 0; i < kLanes; ++i)
-                values[vector * kLanes + i] = words.template widened<RealFor<T>>(i);
+        for (int turn = 0; turn < min(m_seat.turns, m_rows.tiling.early_turns); ++turn) {
+            for_each_input([&](int input) {
+                const T* const from = in_row(m_inputs.matrices[input], turn);
+                m_columns.for_each_vector([&](auto vector) {
+                    if (m_columns.owns(vector)) prefetch(from + m_columns.offset(vector));
+                });
+            });
+            for_each_statistic(turn, [](int, const auto* from) { prefetch(from); });
         }
     }
 
-    /// Gives the front row's place to a later row.
-    __device__ void advance() {
-        if (m_left-- > 0) {
-            const unsigned at_once =
-                m_columns.is_whole() || !is_interior() ? m_columns.whole : m_columns.touched;
-#pragma unroll
-            for (int input = 0; input <= kLeastInputs; ++input) {
-                if (input < kLeastInputs || has_addend()) fetch(input, at_once);
-            }
-            if (Owned::kRagged && at_once != m_columns.touched) gather(m_columns.touched & ~at_once);
+    __device__ void fill() const {
+#pragma unroll 1
+        for (int turn = 0; turn < m_rows.tiling.stages; ++turn)
+            request(turn, stage(turn * m_rows.tiling.stage_bytes));
+    }
+
+    /// Starts to copy a turn's row, if there is one.
+    __device__ void request(int turn, Row row) const {
+        if (turn < m_seat.turns) {
+            copy(turn, row);
+            for_each_statistic(turn, [&](int index, const auto* from) { row.fetch_statistic(index, from); });
         }
         __pipeline_commit();
-        m_offset += m_rows.turn_stride;
-        m_stage = m_stage + 1 == m_rows.tiling.stages ? 0 : m_stage + 1;
+    }
+
+    /// For the next row to measure.
+    __device__ void wait() const {
+        static_assert(kMostRowsAhead == 4);
+        const int ahead = m_rows.tiling.stages - m_seat.lag - 1;
+        if (ahead > 2) return ahead == 3 ? __pipeline_wait_prior(3) : __pipeline_wait_prior(4);
+        __pipeline_wait_prior(2);
+        if (ahead <= 1) __pipeline_wait_prior(1);
+        if (ahead <= 0) __pipeline_wait_prior(0);
     }
 
 private:
-    __device__ Vector* slot(int input, int vector) const {
-        return reinterpret_cast<Vector*>(shared_memory()) +
-               (m_first_slot +
-                m_stage * (form == Form::GENERAL ? m_rows.tiling.inputs : kLeastInputs) * kSlotsPerInput) +
-               input * kSlotsPerInput + vector * kWarpSize;
+    __device__ int64_t offset(unsigned turn) const { return m_start + turn * m_rows.turn_stride; }
+
+    /// The turn, if any, in which an edge's neighbour would lie before or after the matrix.
+    __device__ int unpaired_turn() const {
+        const int turn = stage(0).edge_lane() == 0 ? m_seat.turns - 1 : 0;
+        const int64_t end = stage(0).edge_lane() == 0 ? m_rows.elements - 1 : 0;
+        bool is_end = false;
+        m_columns.for_each_edge([&](auto edge) { is_end |= offset(turn) + m_columns.offset(edge) == end; });
+        return Row::kEdgeLanes > 1 && is_end ? turn : -1;
     }
 
-    /// A vector at a row's edge is fetched whole, unless it could reach outside the matrix.
-    __device__ bool is_interior() const {
-        const int64_t start = m_offset - m_columns.first;
-        return m_rows.vectorized && start >= kLanes && start + kLanes <= (m_rows.count - 1) * m_rows.width;
-    }
-
-    __device__ void fetch(int input, unsigned vectors) const {
-        const T* const from = m_inputs[input] + m_offset;
+    __device__ void for_each_input(auto action) const {
 #pragma unroll
-        for (int vector = 0; vector < kVectors; ++vector) {
-            if ((vectors >> vector & 1) != 0)
-                asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(
-                                 static_cast<uint32_t>(__cvta_generic_to_shared(slot(input, vector)))),
-                             "l"(from + vector * m_columns.step)
-                             : "memory");
+        for (int input = 0; input <= kLeastInputs; ++input) {
+            if (input < kLeastInputs || has_addend()) action(input);
         }
     }
 
-    /// The same an element at a time.
-    __device__ void gather(unsigned vectors) const {
-        for (; vectors != 0; vectors &= vectors - 1) {
-            const int vector = __ffs(vectors) - 1;
+    __device__ void for_each_statistic(int turn, auto action) const {
 #pragma unroll
-            for (int input = 0; input <= kLeastInputs; ++input) {
-                if (input == kLeastInputs && !has_addend()) break;
-                T elements[kLanes] = {};
-#pragma unroll
-                for (int i = 0; i < kLanes; ++i) {
-                    if (m_columns.owns(vector, i))
-                        elements[i] = m_inputs[input][m_offset + vector * m_columns.step + i];
-                }
-                *slot(input, vector) = Vector::of(elements);
-            }
+        for (int index = 0; index < kStatistics; ++index) {
+            if (m_inputs.statistics[index] != nullptr)
+                action(index, m_inputs.statistics[index] + m_seat.row(m_rows, turn));
         }
+    }
+
+    __device__ void copy(int turn, Row row) const {
+        const T* from[kLeastInputs + 1];
+        for_each_input([&](int input) { from[input] = in_row(m_inputs.matrices[input], turn); });
+        const auto fetch = [&](auto run) {
+            for_each_input([&](int input) {
+                if (m_columns.owns(run)) row.fetch(input, run, from[input] + m_columns.offset(run));
+            });
+        };
+        const auto gather = [&](auto run) {
+            for_each_input([&](int input) {
+                if (m_columns.owns(run)) row.gather(input, run, from[input] + m_columns.offset(run));
+            });
+        };
+        if (!m_seat.vectorized) return m_columns.for_each_run(gather);
+        m_columns.for_each_vector(fetch);
+        m_columns.for_each_edge([&](auto edge) { turn == m_unpaired_turn ? gather(edge) : fetch(edge); });
     }
 
     const Rows& m_rows;
+    const Seat<Owned::kForm>& m_seat;
     const Owned& m_columns;
-    const Inputs& m_inputs;
-    /// Of this thread's first column in the next row to fetch.
-    int64_t m_offset;
-    int m_left;
-    int m_first_slot;
-    int m_stage = 0;
+    const Inputs m_inputs;
+    const uint32_t m_front;
+    /// Of this thread's first column in its first row.
+    const int64_t m_start;
+    const int m_unpaired_turn;
 };
 
 }  // namespace rondo::cuda::row_norm

@@ -1,153 +1,159 @@
-// Sums over a row, between the lanes, warps and blocks that share it.
 #pragma once
 
-#include <cuda/ptx>
+#include <limits>
 
-#include "cuda/layer_norm/columns.cuh"
+#include "cuda/layer_norm/access.cuh"
+#include "cuda/layer_norm/links.cuh"
+#include "cuda/layer_norm/seat.cuh"
 
 namespace rondo::cuda::row_norm {
 
-/// Σ(x - pivot) and Σ(x - pivot)² over `count` elements. A pivot near the mean keeps the digits of a small
-/// spread. With a pivot of 0 these are any two sums, which is how backward uses them.
-template <class Real>
-struct alignas(kVectorBytes) Moments {
-    Real count = 0, pivot = 0, first = 0, second = 0;
-
-    /// Adds the other's sums, moved to this pivot.
-    __device__ void absorb(const Moments& other) {
-        const Real offset = other.pivot - pivot;
-        const Real moved = other.first + other.count * offset;
-        first += moved;
-        second += other.second + (offset == 0 ? 0 : offset * (other.first + moved));
-    }
-};
-static_assert(sizeof(Moments<float>) == kMomentsSize * sizeof(float));
-
-/// Σ term(i), in two chains that hide each other's latency.
-template <int count>
-__device__ auto sum_of(auto term) {
-    auto even = term(0), odd = term(1);
-#pragma unroll
-    for (int i = 2; i < count; i += 2) {
-        even += term(i);
-        odd += term(i + 1);
-    }
-    return even + odd;
-}
-
-/// Sums within each aligned set of `lanes` lanes. All of a set get the same bits.
-template <class... Number>
-__device__ void sum_lanes(int lanes, Number&... values) {
-    const auto add_at = [&](int distance) {
-        ((values += __shfl_xor_sync(kWholeWarp, values, distance)), ...);
-    };
-    if (lanes >= kWarpSize) {
-#pragma unroll
-        for (int distance = 1; distance < kWarpSize; distance *= 2) add_at(distance);
-        return;
-    }
-#pragma unroll 1
-    for (int distance = 1; distance < lanes; distance *= 2) add_at(distance);
-}
-
-/// Waits for every thread of the cluster, and not for their stores.
-__device__ inline void meet_cluster() {
-#if __CUDA_ARCH__ >= 900
-    __cluster_barrier_arrive_relaxed();
-    __cluster_barrier_wait();
-#endif
-}
-
-/// Each warp of a team posts its Moments to every block of the team, and reads them all. Rounds alternate
-/// between two copies: no warp can be two rounds ahead, since each round needs a message from every warp.
-template <class Real>
+/// Makes a row's Moments from those of its warps: first within each block, then over the link. Turns
+/// alternate between two sets of inboxes. Nobody can be two turns ahead, since each needs a message from all.
+/// Unless it `kCentres`, they are plain sums.
+template <class Real, Form form, bool kCentres>
 class Team {
     using Message = Moments<Real>;
 
 public:
-    __device__ Team(const Rows& rows, const Seat& seat) : m_rows(rows), m_seat(seat) {
-#if __CUDA_ARCH__ >= 900
-        if (!clustered()) return;
-        if (threadIdx.x < 2) ::cuda::ptx::mbarrier_init(barriers() + threadIdx.x, 1);
-        ::cuda::ptx::fence_mbarrier_init(::cuda::ptx::sem_release, ::cuda::ptx::scope_cluster);
-        meet_cluster();
-#endif
-    }
+    __device__ Team(const Rows& rows, const Seat<form>& seat)
+        : m_rows(rows),
+          m_seat(seat),
+          m_from_warps(
+              kept<uint32_t>(__cvta_generic_to_shared(inboxes() + 2 * seat.team_in_block * (warps() + 1)))) {}
 
-    __device__ int lanes() const { return m_rows.tiling.team_threads; }
-
-    /// The row's Moments from those of this thread's warp. Not for Pass::FINISH.
-    __device__ Message merge(const Message& own) {
-        if (parts() == 1) return own;
-        const int copy = m_round & 1;
-        Message* const inbox =
-            reinterpret_cast<Message*>(barriers() + 2) + (2 * m_seat.team_in_block + copy) * parts();
-        if (clustered()) {
-            exchange_in_cluster(own, inbox + part(), barriers() + copy);
-        } else {
-            if (lane() == 0) inbox[part()] = own;
-            __barrier_sync_count(1 + m_seat.team_in_block, lanes());
+    /// For every thread of the grid.
+    __device__ void open() const {
+        if (m_seat.link == Link::CLUSTER) cluster_link::open(barrier(0), 2);
+        if constexpr (kFitsGrid) {
+            if (m_seat.link == Link::GRID)
+                grid_link::open(posted(0) + m_seat.piece, int64_t{m_rows.tiling.teams} * pieces(),
+                                m_seat.warp_turns);
         }
-        ++m_round;
-        const int readers = min(kWarpSize, 1 << (32 - __clz(parts() - 1)));
-        Message all{.pivot = inbox[0].pivot};
+    }
+
+    /// Takes this warp's Moments of one turn, and gives the row's of Seat::lag turns before, if any.
+    __device__ Message exchange(const Message& own, int turn) const {
+        if (m_seat.pass == Pass::FINISH)
+            return static_cast<const Message*>(m_rows.moments)[m_seat.row(m_rows, turn)];
+        if (!m_seat.has_courier && m_seat.link == Link::NONE && m_seat.lanes <= kWarpSize) return own;
+        Message* const inbox = from_warps(turn);
+        if (lane() == 0) inbox[warp()] = own;
+        meet();
+        if (m_seat.has_courier) return inbox[warps()];
+        const Message block = merge<kMostThreads / kWarpSize>(inbox, warps());
+        if (m_seat.pass == Pass::MEASURE && m_seat.member == 0) posted(turn)[m_seat.piece] = block;
+        return block;
+    }
+
+    /// The courier's whole work. It runs beside the other warps' turns, so they do not wait for the link.
+    __device__ void carry_messages() const {
 #pragma unroll 1
-        for (int from = lane() & (readers - 1); from < parts(); from += kWarpSize) all.absorb(inbox[from]);
-        sum_lanes(readers, all.first, all.second);
-        return all;
-    }
-
-    /// For Pass::MEASURE.
-    __device__ void save(const Message& own, int64_t row) const {
-        if (lane() == 0) static_cast<Message*>(m_rows.moments)[row * parts() + part()] = own;
-    }
-
-    /// For Pass::FINISH.
-    __device__ Message saved(int64_t row) const { return static_cast<const Message*>(m_rows.moments)[row]; }
-
-    /// A block must stay while its messages are under way.
-    __device__ void leave() const {
-        if (clustered()) meet_cluster();
+        for (int turn = 0; turn < m_seat.warp_turns + m_seat.lag; ++turn) {
+            meet();
+            if (turn < m_seat.warp_turns)
+                send(merge<kMostThreads / kWarpSize>(from_warps(turn), warps()), turn);
+            const int due = turn + 1 - m_seat.lag;
+            if (due < 0 || due >= m_seat.warp_turns) continue;
+            receive(due);
+            const Message row = merge<kAny>(from_blocks(due), pieces());
+            if (lane() == 0) from_warps(turn + 1)[warps()] = row;
+        }
+        // A block must stay while its messages are under way.
+        if (m_seat.link == Link::CLUSTER) cluster_link::meet();
     }
 
 private:
-    __device__ static int lane() { return threadIdx.x % kWarpSize; }
-    __device__ bool clustered() const { return m_rows.tiling.pieces > 1 && m_rows.pass == Pass::WHOLE; }
-    __device__ int parts() const { return m_rows.tiling.pieces * m_rows.tiling.team_warps(); }
-    __device__ int part() const {
-        return m_seat.piece * m_rows.tiling.team_warps() + m_seat.member / kWarpSize;
+    static constexpr bool kFitsGrid = std::is_same_v<Message, grid_link::Message>;
+    static constexpr int kAny = std::numeric_limits<int>::max();
+
+    __device__ int warps() const { return m_rows.tiling.team_warps(); }
+    __device__ int warp() const { return static_cast<unsigned>(m_seat.member) / kWarpSize; }
+    __device__ int pieces() const { return m_rows.tiling.pieces; }
+
+    __device__ uint64_t* barrier(unsigned turn) const {
+        return reinterpret_cast<uint64_t*>(shared_memory() + m_rows.tiling.queue_bytes) + turn % 2;
     }
-    __device__ uint64_t* barriers() const {
-        return reinterpret_cast<uint64_t*>(shared_memory() + m_rows.tiling.queue_bytes);
+    __device__ Message* inboxes() const { return reinterpret_cast<Message*>(barrier(0) + 2); }
+    /// A message from each warp, then the courier's answer to those of an earlier turn.
+    __device__ Message* from_warps(unsigned turn) const {
+        return static_cast<Message*>(__cvta_shared_to_generic(m_from_warps)) + turn % 2 * (warps() + 1);
+    }
+    __device__ Message* from_blocks(unsigned turn) const {
+        return inboxes() + 2 * (warps() + 1) + turn % 2 * pieces();
+    }
+    /// The blocks' messages in the workspace.
+    __device__ Message* posted(int turn) const {
+        return static_cast<Message*>(m_rows.moments) + m_seat.row(m_rows, turn) * pieces();
     }
 
-    /// A cluster barrier would also wait for the last row's stores to reach memory. An mbarrier counts only
-    /// messages.
-    __device__ void exchange_in_cluster([[maybe_unused]] const Message& own, [[maybe_unused]] Message* place,
-                                        [[maybe_unused]] uint64_t* barrier) const {
-#if __CUDA_ARCH__ >= 900
-        namespace ptx = ::cuda::ptx;
-        using Quad = uint32_t[4];
-        if (threadIdx.x == 0)
-            ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier,
-                                           parts() * sizeof(Message));
-        if (lane() < m_rows.tiling.pieces) {
-            Quad quads[sizeof(Message) / sizeof(Quad)];
-            std::memcpy(quads, &own, sizeof(own));
-            auto* to = static_cast<Quad*>(__cluster_map_shared_rank(place, lane()));
-#pragma unroll
-            for (const Quad& quad : quads)
-                ptx::st_async(*to++, quad,
-                              static_cast<uint64_t*>(__cluster_map_shared_rank(barrier, lane())));
+    __device__ void meet() const {
+        __barrier_sync_count(1 + m_seat.team_in_block,
+                             m_rows.tiling.team_threads + (m_seat.has_courier ? kWarpSize : 0));
+    }
+
+    /// Of at most `kMost` messages.
+    template <int kMost>
+    __device__ Message merge(const Message* messages, int count) const {
+        const int readers = kMost > 16 && count > 16 ? 32 : count > 4 ? 16 : 4;
+        return balanced<Real>(kCentres && !m_rows.rms, [&](Real pivot) {
+            Message all{.pivot = pivot};
+#pragma unroll 1
+            for (int from = lane() & (readers - 1); from < count; from += kWarpSize) {
+                kCentres ? all.absorb(messages[from]) : all.add(messages[from]);
+                if (kMost <= kWarpSize) break;
+            }
+            kCentres ? sum_lanes(readers, all.count, all.first, all.second)
+                     : sum_lanes(readers, all.first, all.second);
+            return all;
+        });
+    }
+
+    __device__ void send(const Message& block, int turn) const {
+        if (m_seat.link == Link::CLUSTER) {
+            cluster_link::send(block, from_blocks(turn) + m_seat.piece, barrier(turn), pieces());
+        } else if constexpr (kFitsGrid) {
+            grid_link::send(block, posted(turn) + m_seat.piece);
         }
-        while (!ptx::mbarrier_try_wait_parity(barrier, m_round >> 1 & 1)) {
+    }
+
+    /// Waits until from_blocks() holds every block's Moments.
+    __device__ void receive(int turn) const {
+        if (m_seat.link == Link::CLUSTER) {
+            cluster_link::receive(barrier(turn), pieces() * sizeof(Message), turn / 2 % 2);
+        } else if constexpr (kFitsGrid) {
+            grid_link::receive(posted(turn), from_blocks(turn), pieces());
         }
-#endif
     }
 
     const Rows& m_rows;
-    const Seat& m_seat;
-    unsigned m_round = 0;
+    const Seat<form>& m_seat;
+    uint32_t m_from_warps;
 };
+
+/// The loop of both kernels. A row stays in the queue for two phases: `measure(stage, turn)` gives the warp's
+/// Moments, and `finish(stage, turn, moments)` takes the whole row's.
+template <class Real, Form form, bool kCentres>
+__device__ void take_turns(const Rows& rows, const Seat<form>& seat, const auto& queue,
+                           const Team<Real, form, kCentres>& team, auto measure, auto finish) {
+    const int stage_bytes = rows.tiling.stage_bytes, all_bytes = rows.tiling.stages * stage_bytes;
+    int newest = 0;
+#pragma unroll 1
+    for (int turn = 0; turn < seat.warp_turns + seat.lag; ++turn) {
+        Moments<Real> own;
+        if (!seat.has_courier || turn < seat.warp_turns) {
+            queue.wait();
+            own = measure(queue.stage(newest), turn);
+        }
+        const Moments<Real> all = team.exchange(own, turn);
+        if (const int due = turn - seat.lag; due >= 0) {
+            const int oldest = newest - seat.lag * stage_bytes;
+            const auto stage = queue.stage(seat.has_courier && oldest < 0 ? oldest + all_bytes : oldest);
+            if (due < seat.turns && seat.pass != Pass::MEASURE) finish(stage, due, all);
+            queue.request(due + rows.tiling.stages, stage);
+        }
+        newest = newest + stage_bytes == all_bytes ? 0 : newest + stage_bytes;
+    }
+}
 
 }  // namespace rondo::cuda::row_norm

@@ -1,47 +1,41 @@
 #include "cuda/layer_norm/tiling_search.h"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
+#include <map>
 #include <numeric>
+
+#include "cuda/layer_norm/team_shapes.h"
+#include "cuda/layer_norm/tiling_cost.h"
 
 namespace rondo::cuda::row_norm {
 namespace {
 
-constexpr int kWarp = 32;
-constexpr int kMostClusterBlocks = 16;
-
 class Search {
 public:
     Search(const Context& context, const Request& request)
-        : m_context(context),
-          m_request(request),
-          m_problem(request.problem),
-          m_lanes(kVectorBytes / static_cast<int>(m_problem.dtype.size())),
-          m_window(m_problem.width + (m_problem.width % m_lanes == 0 ? 0 : m_lanes - 1)) {}
+        : m_context(context), m_request(request), m_problem(request.problem) {}
 
     std::optional<CostedTiling> run() {
         for (const int elements : kElementCounts) {
-            if (m_request.kernel(elements) == nullptr) continue;
-            if (!load_kernels(elements)) continue;
-            if (is_split()) {
-                for (const int threads : {128, 256, kMostThreads})
-                    consider(elements, ceil_div(m_window, threads * elements));
-                continue;
+            if (m_request.kernel({.elements = elements}) == nullptr) continue;
+            load_kernels(elements);
+            for (Tiling tiling :
+                 team_shapes(m_context, m_request, elements, m_attributes.maxThreadsPerBlock)) {
+                for (int ahead = 0; ahead <= kMostRowsAhead; ++ahead) {
+                    lay_out_shared_memory(m_request, tiling, tiling.lag + 1 + ahead);
+                    if (tiling.shared_bytes <= m_context.shared_bytes_per_block) consider_grids(tiling);
+                }
             }
-            const int most_pieces = m_context.kernel_architecture >= 90 ? kMostClusterBlocks : 1;
-            for (int pieces = 1; pieces <= most_pieces; ++pieces) consider(elements, pieces);
         }
         return m_best;
     }
 
 private:
-    bool is_split() const { return m_request.placement == RowPlacement::SPLIT; }
-
-    /// False for a kernel that spills registers: beside the queue, too little cache is left to catch them.
-    bool load_kernels(int elements) {
-        for (const bool aligned : {false, true}) {
-            const void* const kernel = m_request.kernel(elements, aligned);
+    /// Any form may run, since the pointers are not known yet. All take the same threads.
+    void load_kernels(int elements) {
+        for (const Link link : {Link::PASSES, Link::GRID, Link::NONE}) {
+            const void* const kernel = m_request.kernel({.elements = elements, .link = link});
             check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                        m_context.shared_bytes_per_block),
                   "loading the kernels");
@@ -49,129 +43,110 @@ private:
                 check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
                       "loading the kernels");
         }
-        cudaFuncAttributes attributes{};
-        check(cudaFuncGetAttributes(&attributes, m_request.kernel(elements)), "loading the kernels");
-        m_most_threads = attributes.maxThreadsPerBlock;
-        return attributes.localSizeBytes <= 16 || elements <= 16;
+        check(cudaFuncGetAttributes(&m_attributes, m_request.kernel({.elements = elements})),
+              "loading the kernels");
     }
 
-    void consider(int elements, int64_t pieces) {
-        const int64_t needed = ceil_div(m_window, pieces * elements);
-        // Small blocks are not worth a cluster, and under four lanes a team's accesses are too short.
-        if (needed > m_most_threads || (pieces > 1 && needed < 4 * kWarp) ||
-            (needed <= 2 && elements > kElementCounts[0]))
-            return;
-        Tiling tiling{.elements = elements, .pieces = static_cast<int>(pieces)};
-        tiling.team_threads = static_cast<int>(
-            needed > kWarp || is_split() ? round_up(needed, kWarp) : std::bit_ceil<uint64_t>(needed));
-        tiling.inputs = (m_request.backward ? 2 : 1) + (m_problem.has_addend ? 1 : 0);
-        if (pieces == 1) tiling.teams_per_block = teams_per_block(tiling.team_threads);
-        if (!fit_queue(tiling) || !fit_grid(tiling)) return;
-        const double microseconds = cost(tiling);
-        if (!m_best || microseconds < m_best->microseconds) m_best = {tiling, microseconds};
-    }
-
-    int teams_per_block(int team_threads) const {
-        // Larger blocks leave fewer rows of dweight and dbias to add up.
-        const int threads = m_problem.wants_column_sums ? m_most_threads : 4 * kWarp;
-        const int64_t share = ceil_div(m_problem.rows, m_context.multiprocessors);
-        const int teams = static_cast<int>(std::clamp<int64_t>(threads / team_threads, 1, share));
-        return round_up(teams, ceil_div(kWarp, team_threads));
-    }
-
-    int blocks_per_multiprocessor(const Tiling& tiling) const {
+    int blocks_per_multiprocessor(const Tiling& tiling, bool vectorized) const {
         int blocks = 0;
-        check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, m_request.kernel(tiling.elements),
+        check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, m_request.kernel(tiling, vectorized),
                                                             tiling.threads(), tiling.shared_bytes),
               "counting the blocks that fit");
         return blocks;
     }
 
-    /// Takes as many stages as keep memory busy, without costing a resident block.
-    bool fit_queue(Tiling& tiling) const {
-        constexpr int kBytesUnderWay = 40 << 10;
-        constexpr int kReservedPerBlock = 1 << 10;
-        const int real_size = static_cast<int>(real_dtype(m_problem.dtype).size());
-        const int elements = tiling.threads() * tiling.elements;
-        const int stage_bytes = tiling.inputs * static_cast<int>(m_problem.dtype.size(elements));
-        const int messages = is_split() ? 0 : 2 * tiling.pieces * tiling.threads() / kWarp;
-        const int message_bytes =
-            2 * static_cast<int>(sizeof(uint64_t)) + messages * kMomentsSize * real_size;
-        const int blocks = std::max(blocks_per_multiprocessor(tiling), 1);
-        const int room = (m_context.shared_bytes_per_block + kReservedPerBlock) / blocks - kReservedPerBlock -
-                         message_bytes;
-        tiling.stages = std::clamp(
-            std::min(room / stage_bytes, ceil_div(kBytesUnderWay, blocks * stage_bytes)), 1, kMostStages);
-        const bool joins_teams = m_problem.wants_column_sums && tiling.teams_per_block > 1;
-        tiling.queue_bytes =
-            std::max(tiling.stages * stage_bytes, joins_teams ? 2 * elements * real_size : 0);
-        tiling.shared_bytes = tiling.queue_bytes + message_bytes;
-        return tiling.shared_bytes <= m_context.shared_bytes_per_block;
+    Residency residency_of(const Tiling& tiling) {
+        int blocks = blocks_per_multiprocessor(tiling, true);
+        // A cooperative launch must fit whichever form runs.
+        if (tiling.link == Link::GRID) blocks = std::min(blocks, blocks_per_multiprocessor(tiling, false));
+        int groups = blocks * m_context.multiprocessors / tiling.pieces;
+        if (tiling.link == Link::PASSES) groups = std::max(groups, 1);
+        if (tiling.link == Link::CLUSTER) {
+            const auto [known, is_new] = m_clusters.try_emplace({tiling.pieces, blocks});
+            if (is_new)
+                known->second =
+                    Launch(m_context, dim3(tiling.pieces), dim3(tiling.threads()), tiling.shared_bytes)
+                        .in_clusters_of(tiling.pieces)
+                        .most_active_clusters(m_request.kernel(tiling));
+            groups = known->second;
+        }
+        return {m_context.multiprocessors, blocks, groups, m_attributes.numRegs};
     }
 
-    int resident_groups(const Tiling& tiling) const {
-        if (tiling.pieces == 1 || is_split())
-            return std::max(blocks_per_multiprocessor(tiling) * m_context.multiprocessors / tiling.pieces, 1);
-        return Launch(m_context, dim3(tiling.pieces), dim3(tiling.threads()), tiling.shared_bytes)
-            .in_clusters_of(tiling.pieces)
-            .most_active_clusters(m_request.kernel(tiling.elements));
+    void consider_grids(const Tiling& tiling) {
+        const Residency residency = residency_of(tiling);
+        if (residency.groups == 0) return;
+        // More than three rows in a queue pay only where they are short.
+        constexpr int64_t kMostBytesInDeepQueues = 96 << 10;
+        if (tiling.stages - tiling.lag > 3 &&
+            tiling.stages * turn_bytes(tiling, residency) > kMostBytesInDeepQueues)
+            return;
+        consider(tiling, residency, residency.groups);
+
+        // Blocks that soon make way for others even out the multiprocessors' unequal shares of the bandwidth.
+        // Each needs a neighbour to work while it starts, and would add a row to dweight and dbias.
+        if (m_problem.wants_column_sums || tiling.link != Link::NONE || tiling.stages > 2 ||
+            residency.blocks_per_multiprocessor < 2)
+            return;
+        constexpr int64_t kLeastWaves = 3;
+        for (const int turns : {2, 4}) {
+            const int64_t groups = ceil_div(m_problem.rows, turns * tiling.teams_per_block);
+            if (groups >= kLeastWaves * residency.groups) consider(tiling, residency, groups);
+        }
     }
 
-    bool fit_grid(Tiling& tiling) const {
-        const int64_t groups = std::min<int64_t>(resident_groups(tiling), m_request.most_groups);
-        if (groups == 0) return false;
-        // So many rows make a whole number of vectors.
-        const int64_t period = m_lanes / std::gcd<int64_t>(m_problem.width, m_lanes);
-        const int64_t room = groups * tiling.teams_per_block;
-        tiling.teams = static_cast<int>(std::min(
-            m_problem.rows, m_problem.rows <= room ? room : std::max(room / period * period, period)));
+    void consider(Tiling tiling, const Residency& residency, int64_t groups) {
+        constexpr int64_t kMostTeams = std::numeric_limits<int>::max() / 2;
+        tiling.teams = static_cast<int>(
+            teams_in(std::min(std::min(groups, m_request.most_groups) * tiling.teams_per_block, kMostTeams)));
         tiling.groups = ceil_div(tiling.teams, tiling.teams_per_block);
-        return m_problem.rows / tiling.teams < std::numeric_limits<int>::max();
+        if (m_problem.rows / tiling.teams > kMostTeams) return;
+        if (tiling.link == Link::GRID && tiling.groups > residency.groups) return;
+
+        tiling.early_turns = early_turns(tiling, residency);
+        const double microseconds = microseconds_of(m_request, tiling, residency);
+        if (!m_best || microseconds < m_best->microseconds) m_best = {tiling, microseconds};
     }
 
-    double cost(const Tiling& tiling) const {
-        const auto real = [](auto value) { return static_cast<double>(value); };
-        const int64_t blocks = int64_t{tiling.groups} * tiling.pieces;
-        const bool in_cluster = tiling.pieces > 1 && !is_split();
-        const double passes = is_split() ? 2 : 1;
-        // A multiprocessor can draw somewhat more than its share of the bandwidth.
-        const double busy = std::min(1.12 * real(blocks) / m_context.multiprocessors, 1.0);
-        const double memory = (passes * tiling.inputs + 1) *
-                              real(m_problem.dtype.size(m_problem.rows * m_problem.width)) /
-                              (busy * kBytesPerMicrosecond);
+    /// The step between a team's rows must be whole vectors. Ragged rows gain if it is whole cache lines.
+    int64_t teams_in(int64_t room) const {
+        if (m_problem.rows <= room) return m_problem.rows;
+        const auto row_bytes = static_cast<int64_t>(m_problem.dtype.size(m_problem.width));
+        const auto rounded = [&](int64_t bytes) {
+            const int64_t period = bytes / std::gcd(row_bytes, bytes);
+            return std::min(std::max(room / period, int64_t{1}) * period, m_problem.rows);
+        };
+        for (int bytes = kLineBytes; bytes > kVectorBytes && m_request.is_ragged(); bytes /= 2) {
+            if (const int64_t teams = rounded(bytes); teams <= room && teams >= room - room / 24)
+                return teams;
+        }
+        return rounded(kVectorBytes);
+    }
 
-        // Fitted on an H200. With few warps, a scheduler waits for each one's chain of shuffles and barriers.
-        // Over many turns, the fewest elements cost nearly as much as twice as many.
-        const int charged = m_problem.rows > tiling.teams ? std::max(tiling.elements, 14) : tiling.elements;
-        const int cycles = charged * (m_request.backward ? 20 : 14) + 135 +
-                           (tiling.team_warps() > 1 ? 60 : 0) + (in_cluster ? 130 : 0) +
-                           (m_window != m_problem.width ? 180 : 0);
-        const double warps_per_scheduler =
-            real(ceil_div(blocks, m_context.multiprocessors)) * tiling.threads() / (4 * kWarp);
-        const double turn = cycles * std::max(warps_per_scheduler, 2.7) / kCyclesPerMicrosecond;
-        const double compute = passes * real(ceil_div(m_problem.rows, tiling.teams)) * turn;
+    int early_turns(const Tiling& tiling, const Residency& residency) const {
+        // Placed round an earlier kernel's blocks, clusters pack badly, and the last ones wait for a second
+        // wave.
+        const bool packs = tiling.link == Link::CLUSTER && 4 * tiling.groups > 3 * residency.groups;
+        if (packs || tiling.link == Link::GRID) return 0;
+        if (m_request.is_ragged() || tiling.groups > residency.groups) return 1;
+        // About what a multiprocessor could draw between two kernels. More holds up the one that is ending.
+        constexpr int64_t kEarlyBytes = 48 << 10, kMostTurns = 3;
+        return static_cast<int>(std::min(ceil_div(kEarlyBytes, turn_bytes(tiling, residency)), kMostTurns));
+    }
 
-        const bool sums = m_problem.wants_column_sums && tiling.groups > 1;
-        const double sum_bytes =
-            sums ? 4 * real(real_dtype(m_problem.dtype).size(tiling.groups * m_problem.width)) : 0;
-        const double launches = (is_split() ? 3 : 1) + (sums ? 1 : 0);
-        // The turns that pass before memory is busy, and after it is done.
-        const double ramp = m_problem.dtype.size() == 2 ? 3.5 : 3;
-        // Threads beyond a row's end make their warps mask every element.
-        const double masking =
-            1 + (1 - real(m_window) / (real(tiling.pieces) * tiling.team_threads * tiling.elements)) / 6;
-        return masking * std::max(memory, compute) + std::min(memory, compute) / 32 + ramp * turn +
-               sum_bytes / kBytesPerMicrosecond + launches * kLaunchMicroseconds;
+    /// What a full multiprocessor reads in one turn.
+    int64_t turn_bytes(const Tiling& tiling, const Residency& residency) const {
+        const int64_t threads = int64_t{residency.blocks_per_multiprocessor} * tiling.workers();
+        return threads * tiling.elements * tiling.inputs * static_cast<int64_t>(m_problem.dtype.size());
     }
 
     const Context& m_context;
     const Request& m_request;
     const Problem& m_problem;
-    int m_lanes;
-    /// The most elements that the vectors round one row can hold.
-    int64_t m_window;
-    /// In a block of the kernel under consideration.
-    int m_most_threads = 0;
+    /// Of the kernels under consideration.
+    cudaFuncAttributes m_attributes{};
+    /// The clusters that fit, by their blocks and the blocks on a multiprocessor. Asking is slow.
+    std::map<std::pair<int, int>, int> m_clusters;
     std::optional<CostedTiling> m_best;
 };
 

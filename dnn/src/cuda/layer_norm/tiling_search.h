@@ -13,13 +13,17 @@ struct Request {
     RowPlacement placement;
     /// Each group has a row of dweight and dbias in the workspace.
     int64_t most_groups;
+    /// Link::GRID needs room there too.
+    bool allows_grid_link = true;
 
-    /// `aligned` is false if the pointers turn out to rule out vectors.
-    const void* kernel(int elements, bool aligned = true) const {
-        const Form plain =
-            aligned && problem.dtype.size(problem.width) % kVectorBytes == 0 ? Form::ALIGNED : Form::RAGGED;
-        const Form form = problem.has_addend || placement == RowPlacement::SPLIT ? Form::GENERAL : plain;
-        return (backward ? backward_kernel : forward_kernel)(problem.dtype, elements, form);
+    int lanes() const { return kVectorBytes / static_cast<int>(problem.dtype.size()); }
+    bool is_ragged() const { return problem.width % lanes() != 0; }
+
+    /// `vectorized` is false if the pointers turn out to rule out vectors.
+    const void* kernel(const Tiling& tiling, bool vectorized = true) const {
+        const bool general = !vectorized || problem.has_addend || tiling.link == Link::PASSES;
+        const Form form = general ? Form::GENERAL : tiling.link == Link::NONE ? Form::PLAIN : Form::LINKED;
+        return (backward ? backward_kernel : forward_kernel)(problem.dtype, tiling.elements, form);
     }
 };
 
