@@ -69,7 +69,7 @@ def main() -> None:
     )
     device = parser.parse_args().device
     torch.manual_seed(0)
-    torch.backends.cudnn.rnn.fp32_precision = "ieee"  # cuDNN would round to TF32 unasked
+    torch.backends.cudnn.allow_tf32 = False  # cuDNN would round to TF32 unasked
 
     batches = [make_batch(device) for _ in range(60)]
     model = Tagger()

@@ -17,7 +17,7 @@ def microseconds(call: Callable[[int], object], copies: int) -> float:
         # Kept alive, so that each call writes memory of its own.
         results = [call(copy) for copy in range(copies)]
     begin, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    times = []
+    times: list[float] = []
     for _ in range(7):
         begin.record()
         graph.replay()
@@ -37,7 +37,7 @@ def measure(rows: int, width: int, dtype: torch.dtype, compiled: bool) -> tuple[
 
     _, mean, rstd = forward(xs[0])
 
-    def backward(dy: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def backward(dy: torch.Tensor, x: torch.Tensor) -> object:
         return torch.ops.aten.native_layer_norm_backward(
             dy, x, (width,), mean, rstd, weight, bias, [True] * 3
         )

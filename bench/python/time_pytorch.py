@@ -22,15 +22,15 @@ Work = Callable[[], list[Tensor]]
 
 class Precision(NamedTuple):
     dtype: torch.dtype
-    fp32_precision: str
+    tf32: bool
     error_bound: float
 
 
 PRECISIONS = {
-    "f16": Precision(torch.float16, "ieee", 3e-3),
-    "bf16": Precision(torch.bfloat16, "ieee", 2e-2),
-    "tf32": Precision(torch.float32, "tf32", 3e-3),
-    "f32": Precision(torch.float32, "ieee", 1e-5),
+    "f16": Precision(torch.float16, False, 3e-3),
+    "bf16": Precision(torch.bfloat16, False, 2e-2),
+    "tf32": Precision(torch.float32, True, 3e-3),
+    "f32": Precision(torch.float32, False, 1e-5),
 }
 CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 COLUMNS = ("name", "precision", "mode", "rondo_us", "torch_us", "ratio", "error", "cpp_us", "over_cpp")
@@ -135,8 +135,8 @@ def main() -> None:
         read_shapes(arguments.shapes), arguments.precision, arguments.mode
     ):
         precision, key = PRECISIONS[name], (shape.name, name, mode)
-        torch.backends.cuda.matmul.fp32_precision = precision.fp32_precision
-        torch.backends.cudnn.rnn.fp32_precision = precision.fp32_precision
+        torch.set_float32_matmul_precision("high" if precision.tf32 else "highest")
+        torch.backends.cudnn.allow_tf32 = precision.tf32
         with torch.set_grad_enabled(mode == "train"):
             sides = make_work(shape, precision.dtype, arguments.device, mode == "train")
             error = distance(*(work() for work in sides))

@@ -21,7 +21,7 @@ def _can_skip_dispatcher(tensors: Sequence[Tensor | None]) -> bool:
     if (
         torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
-        or torch.jit.is_tracing()
+        or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
         or torch._C._autograd._profiler_enabled()
     ):
         return False

@@ -76,7 +76,7 @@ class SequenceModule(nn.RNNBase, Generic[State]):
         axes = input.dim()
         if axes not in (2, 3):
             raise ValueError(f"input: expected 2 or 3 axes, got shape {tuple(input.shape)}")
-        states = check_states(hx, has_cell_state, axes)
+        states: TensorTuple = check_states(hx, has_cell_state, axes)
         if lengths is not None:
             lengths = _lengths_on(input.device, lengths)
         if axes == 2:
