@@ -3,4 +3,19 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu fused_step/*.cpp fused_step/*.cu
 target_sources(rondo PRIVATE ${sources})
 target_link_libraries(rondo PRIVATE CUDA::cudart_static CUDA::cublasLt)
 
+# Compiles this folder's kernels.cu once per format, so that the formats compile side by side.
+function(add_kernels_per_format name)
+    foreach(format FLOAT16 BFLOAT16 TF32 FLOAT32)
+        set(objects rondo_${name}_${format})
+        add_library(${objects} OBJECT kernels.cu)
+        target_compile_definitions(${objects} PRIVATE RONDO_FORMAT=${format})
+        target_link_libraries(${objects} PRIVATE rondo_internal)
+        add_dependencies(${objects} rondo_params)
+        target_sources(rondo PRIVATE $<TARGET_OBJECTS:${objects}>)
+        add_dependencies(rondo ${objects})
+    endforeach()
+endfunction()
+
+add_subdirectory(narrow)
 add_subdirectory(resident)
+add_subdirectory(tiled)

@@ -10,6 +10,10 @@ namespace rondo::cuda {
 
 /// One launch per chunk of time, with weight_hh in registers.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_resident(const Context& context, Primitives& primitives);
+/// The same without tensor cores, for a few rows of a small layer.
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_narrow(const Context& context, Primitives& primitives);
+/// One launch per chunk of time, as wgmma products with the cell as their epilogue. Meant for wide batches.
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_tiled(const Context& context, Primitives& primitives);
 /// One launch per forward step, for both products and the cell. Meant for sequences of a step or two.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_fused_step(const Context& context,
                                                                Primitives& primitives);

@@ -31,6 +31,8 @@ class CudaBackend final : public Backend {
 public:
     explicit CudaBackend(cudaStream_t stream) : m_context(stream), m_primitives(make_primitives(m_context)) {
         tables.recurrent.add(make_resident(m_context, *m_primitives));
+        tables.recurrent.add(make_narrow(m_context, *m_primitives));
+        tables.recurrent.add(make_tiled(m_context, *m_primitives));
         tables.recurrent.add(make_fused_step(m_context, *m_primitives));
         tables.recurrent.add(make_stepwise(m_context, *m_primitives));
         for (const RowPlacement placement : {RowPlacement::ON_CHIP, RowPlacement::SPLIT}) {

@@ -3,9 +3,9 @@
 #include "common/cells/gru.h"
 #include "common/cells/lstm.h"
 #include "common/cells/rnn.h"
-#include "common/cells/step_control.h"
 #include "cuda/mma.cuh"
 #include "cuda/pair.cuh"
+#include "cuda/unit_step.cuh"
 
 namespace rondo::cuda {
 
@@ -75,13 +75,12 @@ struct ForwardPair {
             for (int gate = 0; gate < kShape.gates; ++gate)
                 sums[which].recurrent[gate] +=
                     control.across(which == 0 ? products[gate].x : products[gate].y);
-            const State<float> before = carried.unit[which];
-            previous.unit[which] = {control.across(before.h), control.across(before.c)};
-            const State<float> state =
-                Cell::forward(functions, sums[which], previous.unit[which], saved[which]);
-            next.unit[which] = {
-                control.if_live(zoneouts[which].blend(previous.unit[which].h, state.h), before.h),
-                control.if_live(state.c, before.c)};
+            ForwardUnit<Cell> unit;
+            unit.advance(functions, sums[which], carried.unit[which], control, zoneouts[which]);
+            previous.unit[which] = unit.previous;
+            next.unit[which] = unit.next;
+#pragma unroll
+            for (int plane = 0; plane < kShape.saved; ++plane) saved[which][plane] = unit.saved[plane];
         }
     }
 

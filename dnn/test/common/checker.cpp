@@ -39,6 +39,11 @@ void expect_close(const Values& actual, const Values& expected, double bound) {
         EXPECT_LE(error_of(actual.at(role), wanted), bound) << "role " << int{role};
 }
 
+void expect_same_bits(const Values& actual, const Values& expected) {
+    for (const auto& [role, wanted] : expected)
+        EXPECT_TRUE(actual.at(role).values == wanted.values) << "role " << int{role};
+}
+
 std::string describe(const Scenario& scenario) {
     AnyParam any = scenario.param;
     std::ostringstream text;

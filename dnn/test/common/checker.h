@@ -43,6 +43,7 @@ Values reference_results(const Scenario& scenario);
 /// The relative L2 error, with a floor at the inputs' scale for results that are tiny or cancel.
 double error_of(const HostTensor& actual, const HostTensor& expected);
 void expect_close(const Values& actual, const Values& expected, double bound);
+void expect_same_bits(const Values& actual, const Values& expected);
 std::string describe(const Scenario& scenario);
 
 }  // namespace rondo::test

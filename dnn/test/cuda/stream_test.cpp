@@ -7,11 +7,6 @@
 namespace rondo::test {
 namespace {
 
-void expect_same_bits(const Values& actual, const Values& expected) {
-    for (const auto& [role, wanted] : expected)
-        EXPECT_TRUE(actual.at(role).values == wanted.values) << "role " << int{role};
-}
-
 TEST_F(Cuda, TheFirstCallCanBeCapturedAndReplaysDrawNewMasks) {
     for (const auto& [algorithm, hidden] :
          {std::pair{"resident", 128U}, {"resident", 640U}, {"stepwise", 128U}}) {

@@ -1,11 +1,10 @@
 #include "cuda/matrix_mul/fused.h"
 
-#include <cudaTypedefs.h>
-
 #include <algorithm>
 
 #include "common/fail.h"
 #include "cuda/layers.h"
+#include "cuda/tensor_map.h"
 
 namespace rondo::cuda {
 namespace fused {
@@ -16,17 +15,6 @@ using matrix_mul::Tensors;
 
 constexpr int64_t kMostExtent = int64_t{1} << 30;
 
-/// Found at run time, so that the library loads without a driver.
-PFN_cuTensorMapEncodeTiled_v12000 map_encoder() {
-    static void* const function = [] {
-        void* found = nullptr;
-        check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &found, 12000, cudaEnableDefault),
-              "looking for cuTensorMapEncodeTiled");
-        return found;
-    }();
-    return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function);
-}
-
 Operand make_operand(const View& view, int64_t extent, int64_t k, bool along_k, bool mapped) {
     Operand operand{
         {}, reinterpret_cast<const uint16_t*>(view.data), view.row_stride, static_cast<int>(extent), along_k};
@@ -34,14 +22,7 @@ Operand make_operand(const View& view, int64_t extent, int64_t k, bool along_k, 
     const cuuint64_t extents[] = {static_cast<cuuint64_t>(along_k ? k : extent),
                                   static_cast<cuuint64_t>(along_k ? extent : k)};
     const cuuint64_t pitch_bytes = view.row_stride * sizeof(uint16_t);
-    const cuuint32_t box[] = {kBox, kBox};
-    const cuuint32_t steps[] = {1, 1};
-    const CUresult status =
-        map_encoder()(&operand.map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, view.data, extents, &pitch_bytes, box,
-                      steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-    if (status != CUDA_SUCCESS)
-        fail("CUDA failed while describing a matrix: error {}", static_cast<int>(status));
+    operand.map = make_tensor_map(view.data, sizeof(uint16_t), extents, &pitch_bytes, kBox);
     return operand;
 }
 

@@ -98,20 +98,6 @@ private:
     size_t m_mailbox_bytes = 0;
 };
 
-/// Short chunks fill a wavefront of layers sooner, and long ones need fewer launches.
-Schedule balanced(Schedule schedule, const Problem& problem, const TeamPlan& plan) {
-    const auto cost = [&](const Schedule& candidate) {
-        return candidate.cost(problem, plan.run_cost, plan.step_cost);
-    };
-    for (Schedule shorter = schedule; schedule.layers_at_once > 1 && shorter.chunk_steps > 1;) {
-        const int64_t chunks = shorter.chunks(problem);
-        shorter.chunk_steps =
-            std::min(shorter.chunk_steps - 1, ceil_div(problem.steps, chunks + 1 + chunks / 4));
-        if (cost(shorter) < cost(schedule)) schedule = shorter;
-    }
-    return schedule;
-}
-
 class Resident final : public recurrent::SweepAlgorithm {
 public:
     Resident(const Context& context, Primitives& primitives)
@@ -122,22 +108,11 @@ public:
 private:
     Offer offer(const Problem& problem) const override {
         if (const char* reason = why_not_fusable(problem)) return {nullptr, {}, reason};
-        Offer best{nullptr, {}, "weight_hh does not fit on this GPU's chip"};
-        double least = 0;
-        const int most_layers =
-            problem.directions == 1 && problem.steps > 1 ? std::min(problem.layers, kMostLanes) : 1;
-        for (int layers = 1; layers <= most_layers; ++layers) {
-            Schedule schedule = Schedule::within_budget(problem, problem.dtype, layers);
-            const std::optional<TeamPlan> plan = team_for(problem, schedule);
-            if (!plan) break;
-            schedule = balanced(schedule, problem, *plan);
-            const double cost = schedule.cost(problem, plan->run_cost, plan->step_cost);
-            if (best.sweeper && cost >= least) continue;
-            best = {std::make_unique<ResidentSweeper>(m_context, problem, *plan, schedule.lanes(problem)),
-                    schedule};
-            least = cost;
-        }
-        return best;
+        const auto best = cheapest_wavefront<TeamPlan>(
+            problem, [&](const Schedule& schedule) { return team_for(problem, schedule); });
+        if (!best) return {nullptr, {}, "weight_hh does not fit on this GPU's chip"};
+        return {std::make_unique<ResidentSweeper>(m_context, problem, best->plan, best->schedule.lanes(problem)),
+                best->schedule};
     }
 
     /// The search is remembered, since T changes from call to call and matters little to it.

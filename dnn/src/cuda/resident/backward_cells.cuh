@@ -23,9 +23,9 @@ class BackwardCells {
     /// afterwards.
     static constexpr bool kRunsAhead = kRows == 1;
 
-    struct Gradients {
-        GateSums<float, kShape.gates> sums;
-        State<float> direct;
+    struct Gradients : BackwardUnit<Cell> {
+        using BackwardUnit<Cell>::sums;
+        using BackwardUnit<Cell>::direct;
 
         __device__ void settle() {
 #pragma unroll
@@ -137,15 +137,12 @@ private:
 
     /// One unit's gradients for this gradient of its new state.
     __device__ __forceinline__ Gradients gradients_of(Stage stage, int which, State<float> gradient) const {
-        const Zoneout<float> zoneout = m_inputs.zoneout(stage, which);
-        const float previous = stage[kPreviousPlane][which];
         float saved[kShape.saved];
 #pragma unroll
         for (int plane = 0; plane < kShape.saved; ++plane) saved[plane] = stage[plane][which];
         Gradients result;
-        result.direct = Cell::backward(m_functions, saved, State<float>{previous, previous},
-                                       {zoneout.to_new(gradient.h), gradient.c}, result.sums);
-        if (Config::kOptions) result.direct.h += zoneout.to_old(gradient.h);
+        result.differentiate(m_functions, saved, stage[kPreviousPlane][which], gradient,
+                             m_inputs.zoneout(stage, which));
         return result;
     }
 
@@ -165,12 +162,8 @@ private:
     }
 
     __device__ __forceinline__ static States passed_back(const Row& row) {
-        const auto passed = [&](int which) {
-            const State<float> direct = row.units[which].direct, carried = row.states.unit[which];
-            return State<float>{row.control.if_live(row.control.across(direct.h), carried.h),
-                                row.control.if_live(row.control.across(direct.c), carried.c)};
-        };
-        return {{passed(0), passed(1)}};
+        return {{row.units[0].passed_back(row.control, row.states.unit[0]),
+                 row.units[1].passed_back(row.control, row.states.unit[1])}};
     }
 
     __device__ __forceinline__ void write_gradients(std::byte* gradients, const Row& row) const {

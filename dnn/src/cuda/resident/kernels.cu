@@ -75,7 +75,7 @@ __device__ void start_team(const Team& team) {
         shared_at<uint4>(shared_address(offset)) = {};
 #if __CUDA_ARCH__ >= 900
     if constexpr (route.clustered()) {
-        ClusterSignal::initialize();
+        ClusterSignal::initialize(kMostTiles);
         return cooperative_groups::this_cluster().sync();
     }
 #endif
@@ -111,6 +111,6 @@ const void* kernel_address(Route route) {
     return find_kernel<format>(route, std::make_index_sequence<kRoutes.size()>{});
 }
 
-template const void* kernel_address<Format::RONDO_RESIDENT_FORMAT>(Route);
+template const void* kernel_address<Format::RONDO_FORMAT>(Route);
 
 }  // namespace rondo::cuda::resident

@@ -2,31 +2,9 @@
 
 #include "cuda/platform.cuh"
 #include "cuda/resident/team.h"
+#include "cuda/shared_address.cuh"
 
 namespace rondo::cuda::resident {
-
-/// A step is a few hundred cycles, so addresses are worked out before a wait and not after it.
-/// This keeps the compiler from moving the work that gave `value` any later.
-__device__ __forceinline__ int settled(int value) {
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
-__device__ __forceinline__ float settled(float value) {
-    asm volatile("" : "+f"(value));
-    return value;
-}
-
-/// Shared memory is addressed by 32-bit integers throughout.
-__device__ __forceinline__ int shared_address(int offset) {
-    extern __shared__ __align__(128) std::byte shared_memory[];
-    return static_cast<int>(__cvta_generic_to_shared(shared_memory)) + offset;
-}
-
-template <class T>
-__device__ __forceinline__ T& shared_at(int address) {
-    return *static_cast<T*>(__cvta_shared_to_generic(static_cast<unsigned>(address)));
-}
 
 __device__ inline int block_rank() { return blockIdx.x; }
 __device__ inline int team_index() { return blockIdx.z; }

@@ -4,8 +4,7 @@
 // each step needs a message from every block, so the data itself is all the flow control there is.
 #pragma once
 
-#include <cuda/ptx>
-
+#include "cuda/cluster_signal.cuh"
 #include "cuda/resident/shared_memory.cuh"
 
 namespace rondo::cuda::resident {
@@ -31,68 +30,23 @@ private:
     int m_id, m_threads;
 };
 
-#if __CUDA_ARCH__ >= 900
-/// An mbarrier in the receiving block that counts the bytes of the cluster's messages.
-class ClusterSignal {
-public:
-    __device__ ClusterSignal(const Team& team, Turn turn, bool /*to_cells*/)
-        : m_barrier(shared_address((2 * turn.tile + turn.parity()) * sizeof(uint64_t))),
-          m_phase(turn.step >> 1 & 1),
-          m_bytes(team.incoming_bytes) {}
-
-    /// Before the cluster's first synchronization.
-    __device__ static void initialize() {
-        if (threadIdx.x >= 2 * kMostTiles) return;
-        ::cuda::ptx::mbarrier_init(&shared_at<uint64_t>(shared_address(threadIdx.x * sizeof(uint64_t))), 1);
-        ::cuda::ptx::fence_mbarrier_init(::cuda::ptx::sem_release, ::cuda::ptx::scope_cluster);
+template <bool crosses_blocks>
+__device__ auto make_signal(const Team& team, Turn turn, bool to_cells) {
+    if constexpr (crosses_blocks) {
+        return std::conditional_t<crosses_blocks, ClusterSignal, void>(turn.tile, turn.step, team.incoming_bytes);
+    } else {
+        return BlockSignal(team, turn, to_cells);
     }
-
-    /// The messages are the signal.
-    __device__ void give() const {}
-
-    /// Exactly one of the receivers leads.
-    __device__ void take(bool leads) const {
-        namespace ptx = ::cuda::ptx;
-        uint64_t* const barrier = &shared_at<uint64_t>(m_barrier);
-        if (leads)
-            ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier,
-                                           m_bytes);
-        while (!ptx::mbarrier_try_wait_parity(barrier, m_phase)) {
-        }
-    }
-
-    __device__ void send(int peer, int address, uint4 message) const {
-        asm volatile(
-            "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, "
-            "[%5];" ::"r"(in_peer(address, peer)),
-            "r"(message.x), "r"(message.y), "r"(message.z), "r"(message.w), "r"(in_peer(m_barrier, peer))
-            : "memory");
-    }
-
-private:
-    /// cuda::ptx has no mapa, and its st_async would convert generic pointers back and forth.
-    __device__ static int in_peer(int address, int peer) {
-        asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(peer));
-        return address;
-    }
-
-    int m_barrier;
-    uint32_t m_phase, m_bytes;
-};
-#else
-class ClusterSignal;
-#endif
+}
 
 template <Route route>
 __device__ auto operand_signal(const Team& team, Turn turn) {
-    return std::conditional_t < route.clustered() && !route.scatters(), ClusterSignal,
-           BlockSignal > (team, turn, false);
+    return make_signal<route.clustered() && !route.scatters()>(team, turn, false);
 }
 
 template <Route route>
 __device__ auto partials_signal(const Team& team, Turn turn) {
-    return std::conditional_t < route.clustered() && route.scatters(), ClusterSignal,
-           BlockSignal > (team, turn, true);
+    return make_signal<route.clustered() && route.scatters()>(team, turn, true);
 }
 
 }  // namespace rondo::cuda::resident

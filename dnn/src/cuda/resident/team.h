@@ -11,6 +11,7 @@
 #pragma once
 
 #include "cuda/resident/variants.h"
+#include "cuda/wavefront.h"
 
 namespace rondo::cuda::resident {
 
@@ -20,7 +21,6 @@ constexpr int kThreads = kProductThreads + kCellThreads;
 constexpr int kMostTileRows = kFragmentBatch;
 /// Each tile takes two of a block's 15 spare named barriers.
 constexpr int kMostTiles = 7;
-constexpr int kMostLanes = 4;
 constexpr int kMostClusterBlocks = 16;
 
 constexpr int kFragmentBytes = 2 * kFragmentSize * kFragmentSize;
@@ -102,7 +102,7 @@ struct Job : CellPlan {
     /// Lengths, resets or zoneout.
     bool has_options;
     std::byte* mailbox;
-    recurrent::Sweep sweeps[kMostLanes];
+    recurrent::Sweep sweeps[kMostWavefrontLanes];
 };
 
 }  // namespace rondo::cuda::resident

@@ -1,4 +1,4 @@
-// Sizes that reach each of the resident kernel's teams, warp shapes and exchanges.
+// Sizes that reach each way in which the persistent kernels divide their work.
 #include <cmath>
 
 #include "common/checker.h"
@@ -9,7 +9,7 @@ namespace {
 
 INSTANTIATE_TEST_SUITE_P(Cuda, EveryBackend, ::testing::Values("cuda"));
 
-void check_draws(Handle& handle, int count, int least_resident, DrawLimits limits) {
+void check_draws(Handle& handle, const std::string& algorithm, int count, int least_runs, DrawLimits limits) {
     limits.common_options_only = true;
     Checker checker(handle);
     for (int seed = 0; seed < count; ++seed) {
@@ -18,20 +18,62 @@ void check_draws(Handle& handle, int count, int least_resident, DrawLimits limit
         const NumberFormat format = kFastFormats[seed % kFastFormats.size()];
         checker.in_chunks(seed % 3 == 0).check(draw_sequence(random, limits, format.dtype, format.tf32));
     }
-    EXPECT_GE(checker.runs("resident"), least_resident);
+    EXPECT_GE(checker.runs(algorithm), least_runs);
 }
 
 TEST_F(Cuda, ResidentRunsNarrowLayers) {
-    check_draws(*m_handle, 160, 160, {.steps = 12, .batch = 40, .width = 140, .layers = 4});
+    check_draws(*m_handle, "resident", 160, 160, {.steps = 12, .batch = 40, .width = 140, .layers = 4});
 }
 TEST_F(Cuda, ResidentRunsWideBatches) {
-    check_draws(*m_handle, 32, 32, {.steps = 5, .batch = 2500, .width = 72, .layers = 2});
+    check_draws(*m_handle, "resident", 32, 32, {.steps = 5, .batch = 2500, .width = 72, .layers = 2});
 }
 TEST_F(Cuda, ResidentRunsMiddlingLayers) {
-    check_draws(*m_handle, 48, 48, {.steps = 6, .batch = 100, .width = 512, .layers = 1});
+    check_draws(*m_handle, "resident", 48, 48, {.steps = 6, .batch = 100, .width = 512, .layers = 1});
 }
 TEST_F(Cuda, ResidentRunsWideLayers) {
-    check_draws(*m_handle, 20, 8, {.steps = 7, .batch = 24, .width = 1300, .layers = 1});
+    check_draws(*m_handle, "resident", 20, 8, {.steps = 7, .batch = 24, .width = 1300, .layers = 1});
+}
+
+/// Only Hopper has these algorithms.
+class CudaOnHopper : public HandleTest {
+    void SetUp() override {
+        open("cuda");
+        if (IsSkipped() || HasFatalFailure()) return;
+        const Scenario scenario = random_scenario(param::GRU{.hidden_size = 8}, {2, 2, 8}, dtype::Float16(), m_random);
+        const PlacedScenario placed(*m_handle, scenario);
+        const std::vector<AlgorithmInfo> infos = placed.forward.op->algorithms(placed.arguments);
+        const AlgorithmInfo& tiled = *std::ranges::find(infos, "tiled", &AlgorithmInfo::name);
+        if (tiled.refusal.find("Hopper") != std::string::npos) GTEST_SKIP() << tiled.refusal;
+    }
+};
+
+TEST_F(CudaOnHopper, NarrowRunsSmallLayers) {
+    check_draws(*m_handle, "narrow", 100, 90, {.steps = 9, .batch = 24, .width = 190, .layers = 3});
+}
+TEST_F(CudaOnHopper, NarrowRunsTheLargestLayersThatFit) {
+    check_draws(*m_handle, "narrow", 40, 25, {.steps = 6, .batch = 5, .width = 512, .layers = 1});
+}
+TEST_F(CudaOnHopper, TiledKeepsTheWeightsOfMiddlingLayers) {
+    check_draws(*m_handle, "tiled", 12, 12, {.steps = 4, .batch = 1500, .width = 300, .layers = 1});
+}
+TEST_F(CudaOnHopper, TiledStreamsTheWeightsOfWideLayers) {
+    check_draws(*m_handle, "tiled", 4, 4, {.steps = 3, .batch = 500, .width = 1100, .layers = 1});
+}
+
+TEST_F(CudaOnHopper, TiledSkipsThePaddingOfSortedRows) {
+    constexpr size_t kSteps = 9, kBatch = 700;
+    for (const NumberFormat format : kFastFormats) {
+        param::LSTM param{.bidirectional = true, .hidden_size = 72};
+        if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
+        Scenario scenario = random_scenario(param, {kSteps, kBatch, 70}, format.dtype, m_random);
+        std::vector<double> lengths(kBatch);
+        for (size_t row = 0; row < kBatch; ++row) {
+            const size_t length = kSteps - row * (kSteps + 2) / (kBatch + 100);
+            lengths[row] = static_cast<double>(length);
+        }
+        scenario.lengths = {{kBatch}, dtype::Int32(), lengths};
+        Checker(*m_handle).check(scenario);
+    }
 }
 
 TEST_F(Cuda, ResidentRunsLongStacksAsAWavefront) {

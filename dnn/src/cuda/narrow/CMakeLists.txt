@@ -1,0 +1,2 @@
+target_sources(rondo PRIVATE algorithm.cpp)
+add_kernels_per_format(narrow)

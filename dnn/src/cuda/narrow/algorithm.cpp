@@ -1,0 +1,123 @@
+#include <cstdio>  // TUNE
+#include <cstdlib>  // TUNE
+
+#include "common/stack/sweep_algorithm.h"
+#include "cuda/algorithms.h"
+#include "cuda/narrow/team.h"
+
+namespace rondo::cuda {
+namespace narrow {
+namespace {
+
+using recurrent::Problem;
+using recurrent::Schedule;
+
+/// Over half of a multiprocessor's, so that no two blocks share one.
+constexpr int kSharedBytes = 120 << 10;
+
+/// There are too many kernels to load with the handle, so each gets its permissions when it is used.
+const void* permitted_kernel(Format format, recurrent::CellKind cell, bool backward, WarpShape shape) {
+    const void* const kernel =
+        with_format(format, [&]<Format chosen>() { return kernel_address<chosen>(cell, backward, shape); });
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes), "loading a kernel");
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1), "loading a kernel");
+    return kernel;
+}
+
+struct TeamPlan {
+    Team team;
+    /// Microseconds.
+    double run_cost, step_cost;
+};
+
+/// Fitted on an H200.
+TeamPlan priced(const Problem& problem, const Team& team) {
+    const int per_scheduler = ceil_div(team.warps, 4);
+    const int weights = kWarpUnits * problem.shape().gates * team.shape.panels;
+    return {team, 5, 0.3 + per_scheduler * (0.05 + team.shape.rows * weights * 0.0006) + (problem.backward ? 0.1 : 0)};
+}
+
+class NarrowSweeper final : public recurrent::Sweeper {
+public:
+    NarrowSweeper(const Context& context, const Problem& problem, const TeamPlan& plan)
+        : m_context(context), m_problem(problem), m_plan(plan) {}
+
+    Needs needs() const override {
+        return {.aligned_recurrent_weight = true, .run_cost = m_plan.run_cost, .step_cost = m_plan.step_cost};
+    }
+
+    void run(std::span<const recurrent::Sweep> sweeps, std::byte* /*scratch*/,
+             Workspace /*matmul_workspace*/) const override {
+        Job job{CellPlan::of(m_problem, sweeps), m_plan.team, {}};
+        std::ranges::copy(sweeps, job.sweeps);
+        Launch(m_context, dim3(job.team.blocks, sweeps.size(), ceil_div(job.batch, job.team.shape.rows)),
+               dim3(job.team.warps * 32), kSharedBytes)
+            .overlapped()
+            .in_clusters_of(job.team.blocks)
+            .run(permitted_kernel(format_of(m_problem), m_problem.cell, m_problem.backward, job.team.shape), &job);
+    }
+
+private:
+    const Context& m_context;
+    Problem m_problem;
+    TeamPlan m_plan;
+};
+
+class Narrow final : public recurrent::SweepAlgorithm {
+public:
+    Narrow(const Context& context, Primitives& primitives) : SweepAlgorithm(primitives), m_context(context) {
+        if (context.kernel_architecture < 90) return;
+        const void* const kernel = permitted_kernel(Format::FLOAT16, recurrent::CellKind::LSTM, false, kWarpShapes[0]);
+        for (int blocks = 1; blocks <= kMostBlocks; ++blocks) {
+            m_clusters[blocks] = Launch(context, dim3(blocks), dim3(kMostWarps * 32), kSharedBytes)
+                                     .in_clusters_of(blocks)
+                                     .most_active_clusters(kernel);
+        }
+    }
+
+    const char* name() const override { return "narrow"; }
+
+private:
+    Offer offer(const Problem& problem) const override {
+        if (m_context.kernel_architecture < 90) return {nullptr, {}, "it needs a GPU with clusters"};
+        if (const char* reason = why_not_fusable(problem)) return {nullptr, {}, reason};
+        const auto best = cheapest_wavefront<TeamPlan>(
+            problem, [&](const Schedule& schedule) { return cheapest_team(problem, schedule.lanes(problem)); });
+        if (!best) return {nullptr, {}, "it runs a few rows of a layer that fits in one cluster's registers"};
+        return {std::make_unique<NarrowSweeper>(m_context, problem, best->plan), best->schedule};
+    }
+
+    /// Among the teams that can all run at once.
+    std::optional<TeamPlan> cheapest_team(const Problem& problem, int lanes) const {
+        const int64_t plane = padded(problem.hidden_size);
+        std::optional<TeamPlan> best;
+        for (int warps = 1; warps <= kMostWarps; ++warps) {
+            if (const char* s = getenv("RONDO_WARPS"); s && atoi(s) != warps) continue;  // TUNE
+            const int64_t blocks = ceil_div(plane, warps * kWarpUnits);
+            if (blocks > kMostBlocks || m_clusters[blocks] < lanes) continue;
+            const int64_t rows = ceil_div(problem.batch, m_clusters[blocks] / lanes);
+            const auto* const shape = std::ranges::find_if(kWarpShapes, [&](WarpShape candidate) {
+                return candidate.panels * kPanelUnits >= plane && candidate.rows >= rows &&
+                       candidate.exists(problem.shape().gates);
+            });
+            if (shape == kWarpShapes.end()) continue;
+            const TeamPlan plan = priced(problem, {*shape, static_cast<int>(blocks), warps});
+            if (getenv("RONDO_WARPS")) { char text[64]; sprintf(text, "w%d,%d,%d,%d", warps, int(blocks), int(rows), shape->panels); setenv("RONDO_TEAM", text, 1); }  // TUNE
+            if (!best || plan.step_cost < best->step_cost) best = plan;
+        }
+        return best;
+    }
+
+    const Context& m_context;
+    /// By cluster size, how many run at once.
+    std::array<int, kMostBlocks + 1> m_clusters{};
+};
+
+}  // namespace
+}  // namespace narrow
+
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_narrow(const Context& context, Primitives& primitives) {
+    return std::make_unique<narrow::Narrow>(context, primitives);
+}
+
+}  // namespace rondo::cuda

@@ -1,0 +1,119 @@
+#pragma once
+
+#include "common/cells/step_control.h"
+#include "cuda/narrow/team.h"
+#include "cuda/prefetch.cuh"
+#include "cuda/state.cuh"
+
+namespace rondo::cuda::narrow {
+
+/// Neighbouring lanes take different units, so forward they read the same message, which halves its cost.
+__device__ inline int unit_in_warp() { return threadIdx.x % kWarpUnits; }
+__device__ inline int lane_index() { return threadIdx.x % kWarpSize; }
+__device__ inline int lane_in_unit() { return lane_index() / kWarpUnits; }
+__device__ inline int first_unit_of_warp() {
+    return (blockIdx.x * blockDim.x + threadIdx.x) / kWarpSize * kWarpUnits;
+}
+__device__ inline const recurrent::Sweep& sweep_of(const Job& job) { return job.sweeps[blockIdx.y]; }
+
+/// One thread's element of a view, step by step.
+template <class T>
+class Cursor {
+public:
+    __device__ Cursor(const View& view, int row, int column, bool wanted)
+        : m_place(reinterpret_cast<std::byte*>(&view.at<T>(0, row, column))),
+          m_step_bytes(view.step_stride * static_cast<int64_t>(sizeof(T))),
+          m_exists(settled(view && wanted ? 1 : 0) != 0) {}
+
+    __device__ explicit operator bool() const { return m_exists; }
+    __device__ T& operator[](unsigned column) const { return reinterpret_cast<T*>(m_place)[column]; }
+    __device__ void advance() { m_place += m_step_bytes; }
+
+    /// A load has one step to arrive, which is too little for one that misses L2. A prefetch cannot fault, so it
+    /// may pass the end.
+    __device__ void prefetch_later_step(unsigned column) const {
+        constexpr int kStepsAhead = 4;
+        prefetch(reinterpret_cast<T*>(m_place + kStepsAhead * m_step_bytes) + column);
+    }
+
+private:
+    std::byte* m_place;
+    int64_t m_step_bytes;
+    bool m_exists;
+};
+
+/// The unit and the row that a thread takes through the cell. A unit's lanes share out the team's rows, and the
+/// copies of a row all compute it.
+template <class Element, int rows>
+struct Seat {
+    static constexpr int kCopies = kUnitLanes / rows;
+
+    const Job& job;
+    int unit, team_row, row, copy;
+
+    __device__ explicit Seat(const Job& given)
+        : job(given),
+          unit(first_unit_of_warp() + unit_in_warp()),
+          team_row(lane_in_unit() / kCopies),
+          row(blockIdx.z * rows + team_row),
+          copy(lane_in_unit() % kCopies) {}
+
+    __device__ bool has_row() const { return row < job.batch; }
+    /// A unit in the padding sees only zeros.
+    __device__ bool is_real() const { return has_row() && unit < job.hidden_size; }
+
+    __device__ Cursor<Element> reader(const View& view) const { return {view, row, unit, is_real()}; }
+    __device__ Cursor<Element> writer(const View& view, bool padded) const {
+        return {view, row, unit, copy == 0 && (padded ? has_row() : is_real())};
+    }
+
+    __device__ __forceinline__ State<float> load_state() const {
+        Loaded<Element> h, c;
+        if (is_real()) {
+            h.read(sweep_of(job).h_in, row, unit);
+            c.read(sweep_of(job).c_in, row, unit);
+        }
+        return {h.value(), c.value()};
+    }
+
+    __device__ __forceinline__ void store_state(State<float> state) const {
+        if (copy != 0 || !is_real()) return;
+        write_state<Element>(sweep_of(job).h_out, row, unit, state.h);
+        write_state<Element>(sweep_of(job).c_out, row, unit, state.c);
+    }
+};
+
+/// A step's control and zoneout, which are asked for one step before they are taken.
+template <class Element>
+class StepOptions {
+public:
+    __device__ explicit StepOptions(const auto& seat)
+        : m_controls(sweep_of(seat.job).controls, seat.row, 0, seat.has_row()),
+          m_masks(seat.reader(sweep_of(seat.job).zoneout_mask)),
+          m_any(sweep_of(seat.job).controls || sweep_of(seat.job).zoneout_mask) {
+        zoneout = {sweep_of(seat.job).has_zoneout(), static_cast<float>(sweep_of(seat.job).zoneout_update)};
+    }
+
+    /// Takes what was asked for before, and asks for the next step's if there is one.
+    __device__ __forceinline__ void advance(bool more) {
+        if (!m_any) return;
+        control = m_asked_control;
+        if (m_masks) zoneout.update = static_cast<float>(m_asked_mask);
+        if (more && m_controls) m_asked_control = {m_controls[0]};
+        if (more && m_masks) m_asked_mask = m_masks[0];
+        m_controls.advance();
+        m_masks.advance();
+    }
+
+    StepControl control;
+    Zoneout<float> zoneout;
+
+private:
+    Cursor<int32_t> m_controls;
+    Cursor<Element> m_masks;
+    bool m_any;
+    StepControl m_asked_control;
+    Element m_asked_mask{};
+};
+
+}  // namespace rondo::cuda::narrow

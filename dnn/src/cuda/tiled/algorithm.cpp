@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <cstdio>  // TUNE
+#include <cstdlib>  // TUNE
+
+#include "common/stack/sweep_algorithm.h"
+#include "cuda/algorithms.h"
+#include "cuda/tiled/prepare.h"
+#include "cuda/tiled/tiling_search.h"
+
+namespace rondo::cuda {
+namespace tiled {
+namespace {
+
+using recurrent::Problem;
+using recurrent::Schedule;
+using recurrent::Sweep;
+
+const void* kernel_of(Format format, Variant variant) {
+    return with_format(format, [&]<Format chosen>() { return kernel_address<chosen>(variant); });
+}
+
+/// For the first layer and for the deeper ones, whose x has another width.
+using LayerPlans = std::array<TilingPlan, 2>;
+
+class TiledSweeper final : public recurrent::Sweeper {
+public:
+    TiledSweeper(const Context& context, const Problem& problem, const LayerPlans& plans)
+        : m_context(context), m_problem(problem), m_format(format_of(problem)), m_plans(plans) {
+        const auto most = [&](auto size) { return std::max(size(plans[0].tiling), size(plans[1].tiling)); };
+        const int64_t states = problem.batch * padded(problem.hidden_size);
+        const int64_t slab_bytes = most([&](const Tiling& tiling) {
+            return int64_t{tiling.unit_tiles} * tiling.slabs() * tiling.variant.slab_bytes(m_format);
+        });
+        const int biases =
+            most([](const Tiling& tiling) { return tiling.unit_tiles * tiling.variant.sum_columns(); });
+        const int64_t row_groups = most([](const Tiling& tiling) { return tiling.row_groups; });
+        for (LaneScratch& lane : std::span(m_lanes).first(problem.directions)) {
+            lane = {.operands = m_memory.book(problem.backward ? 0 : 2 * states, problem.dtype),
+                    .h = m_memory.book(states, dtype::Float32()),
+                    .c = m_memory.book(problem.shape().has_cell_state ? states : 0, dtype::Float32()),
+                    .slabs = m_memory.book(slab_bytes),
+                    .biases = m_memory.book(biases, dtype::Float32()),
+                    .progress = m_memory.book(row_groups * sizeof(Progress))};
+        }
+    }
+
+    Needs needs() const override {
+        const auto mean = [&](double TilingPlan::* cost) {
+            return (m_plans[0].*cost + (m_problem.layers - 1) * m_plans[1].*cost) / m_problem.layers;
+        };
+        return {.scratch_bytes = m_memory.bytes(),
+                .run_cost = mean(&TilingPlan::run_cost),
+                .step_cost = mean(&TilingPlan::step_cost),
+                .projects_inputs = m_plans[0].tiling.input_depth != 0};
+    }
+
+    void run(std::span<const Sweep> sweeps, std::byte* scratch,
+             Workspace /*matmul_workspace*/) const override {
+        const Sweep& first = sweeps.front();
+        const TilingPlan& plan =
+            m_plans[first.weights[recurrent::kInputWeight].row_stride == padded(m_problem.input_size) ? 0 : 1];
+        const bool has_options = first.has_zoneout() || first.controls;
+        const bool carries_h = !m_problem.shape().has_cell_state || has_options || (first.saved && !m_problem.backward);
+        Job job{CellPlan::of(m_problem, sweeps), plan.tiling, 0, 0, carries_h, has_options, {}};
+        for (const Sweep& sweep : sweeps) {
+            const Lane& lane = job.lanes[job.lane_count] = lane_of(job, sweep, m_lanes[job.lane_count], scratch);
+            job.rounds = std::max(job.rounds, lane.rounds(m_problem.backward));
+            ++job.lane_count;
+        }
+        prepare(m_context, m_format, job);
+        Launch launch(m_context, dim3(plan.blocks), dim3(kThreads),
+                      plan.tiling.shared_bytes(m_format));
+        // In a single round no block waits for another.
+        (job.rounds > 1 ? launch.cooperative() : launch.overlapped())
+            .run(kernel_of(m_format, plan.tiling.variant), &job);
+    }
+
+private:
+    struct LaneScratch {
+        Region operands, h, c, slabs, biases, progress;
+    };
+
+    MappedRows mapped(const View& view, int steps, int depth) const {
+        if (depth == 0) return {};
+        const bool descends = steps > 1 && view.step_stride < 0;
+        const auto bytes = [&](int64_t elements) { return cuuint64_t{m_problem.dtype.size(std::abs(elements))}; };
+        const cuuint64_t extents[] = {static_cast<cuuint64_t>(depth), static_cast<cuuint64_t>(m_problem.batch),
+                                      static_cast<cuuint64_t>(steps)};
+        const cuuint64_t strides[] = {bytes(view.row_stride), bytes(steps > 1 ? view.step_stride : view.row_stride)};
+        const int first = descends ? steps - 1 : 0;
+        return {make_tensor_map(view.from(first).data, m_problem.dtype.size(), extents, strides, kTileRows), first};
+    }
+
+    Lane lane_of(const Job& job, const Sweep& sweep, const LaneScratch& regions, std::byte* scratch) const {
+        const View operands = View::dense(regions.operands.in(scratch), m_problem.dtype, job.batch, job.plane);
+        return {mapped(sweep.inputs, sweep.steps, job.tiling.input_depth),
+                m_problem.backward
+                    ? mapped(sweep.outputs.from(0, 0, job.recurrent_gradients), sweep.steps, job.tiling.state_depth)
+                    : mapped(operands, 2, job.tiling.state_depth),
+                sweep,
+                operands.data,
+                reinterpret_cast<float*>(regions.h.in(scratch)),
+                reinterpret_cast<float*>(regions.c.in(scratch)),
+                regions.slabs.in(scratch),
+                reinterpret_cast<float*>(regions.biases.in(scratch)),
+                reinterpret_cast<Progress*>(regions.progress.in(scratch))};
+    }
+
+    const Context& m_context;
+    Problem m_problem;
+    Format m_format;
+    LayerPlans m_plans;
+    MemoryPlan m_memory;
+    std::array<LaneScratch, kMostLanes> m_lanes;
+};
+
+class Tiled final : public recurrent::SweepAlgorithm {
+public:
+    Tiled(const Context& context, Primitives& primitives) : SweepAlgorithm(primitives), m_context(context) {
+        for (const Format format : {Format::FLOAT16, Format::BFLOAT16, Format::TF32, Format::FLOAT32}) {
+            for (const Variant variant : kVariants) {
+                if (context.kernel_architecture != 90 || !variant.exists_in(format)) continue;
+                check(cudaFuncSetAttribute(kernel_of(format, variant),
+                                           cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                           context.shared_bytes_per_block),
+                      "loading the kernels");
+            }
+        }
+    }
+
+    const char* name() const override { return "tiled"; }
+
+private:
+    Offer offer(const Problem& problem) const override {
+        constexpr int64_t kMostWidth = 1 << 16, kMostStates = int64_t{1} << 30;
+        if (m_context.kernel_architecture != 90) return {nullptr, {}, "it needs a Hopper GPU"};
+        if (const char* reason = why_not_fusable(problem)) return {nullptr, {}, reason};
+        if (std::max(problem.hidden_size, problem.input_size) > kMostWidth ||
+            problem.batch * padded(problem.hidden_size) > kMostStates)
+            return {nullptr, {}, "it takes widths up to 65536 and states of up to 2^30 elements"};
+        int units = 0, sharing = 0, projects = !problem.backward;  // TUNE
+        if (const char* forced = getenv("RONDO_TILING")) sscanf(forced, "%d,%d,%d", &units, &sharing, &projects);  // TUNE
+        Schedule schedule = Schedule::within_budget(problem, problem.dtype, 1);
+        LayerPlans plans;
+        for (int layer = 0; layer < 2; ++layer) {
+            const auto width = padded(problem.layer_input_size(std::min(layer, problem.layers - 1)));
+            auto all = possible_tilings(m_context, problem, projects && !problem.backward ? width : 0);
+            if (units) std::erase_if(all, [&](auto& p) { return p.tiling.variant.units != units || p.tiling.keeps_weights * 10 + p.tiling.crews != sharing; });  // TUNE
+            if (all.empty()) return {nullptr, {}, "tune"};  // TUNE
+            plans[layer] = std::ranges::min(all, {}, &TilingPlan::step_cost);
+        }
+        if (projects && !problem.backward) schedule.chunk_steps = std::min(problem.steps, schedule.chunk_steps * 6);
+        return {std::make_unique<TiledSweeper>(m_context, problem, plans), schedule};
+    }
+
+    const Context& m_context;
+};
+
+}  // namespace
+}  // namespace tiled
+
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_tiled(const Context& context, Primitives& primitives) {
+    return std::make_unique<tiled::Tiled>(context, primitives);
+}
+
+}  // namespace rondo::cuda

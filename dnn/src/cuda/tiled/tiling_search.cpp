@@ -1,0 +1,58 @@
+#include "cuda/tiled/tiling_search.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rondo::cuda::tiled {
+namespace {
+
+using recurrent::Problem;
+
+double step_cost(const Problem& problem, const Tiling& tiling, int blocks) {
+    const Format format = format_of(problem);
+    const double turns = 1.0 * problem.directions * tiling.unit_tiles * tiling.row_groups / blocks;
+    const double tensor = tiling.variant.columns() * (2 * parts_of(format) - 1) * 2 / 1750.0;
+    const double tile = tiling.slabs() * (tensor + 0.1 * element_bytes(format)) + 1.5 + tiling.variant.units / 32.0;
+    return std::max(turns / (tiling.keeps_weights ? tiling.crews : 1), 1.0) * tile;
+}
+
+/// Shares out the shared memory, and says whether it is enough.
+bool size_rings(Tiling& tiling, Format format, int shared_bytes) {
+    const int room = shared_bytes - kSlotsOffset;
+    const int weights = tiling.variant.slab_bytes(format), operands = tiling.crews * operand_slab_bytes(format);
+    tiling.weight_slots = tiling.keeps_weights ? tiling.slabs() : std::min(room / (weights + operands), kMostOperandSlots);
+    if (tiling.weight_slots > kMostWeightSlots) return false;
+    tiling.operand_slots = std::min((room - tiling.weight_slots * weights) / operands, kMostOperandSlots);
+    // A 16-bit slab stays in its slot until the next one multiplies.
+    return tiling.operand_slots >= (element_bytes(format) == 2 ? 2 : 1);
+}
+
+}  // namespace
+
+std::vector<TilingPlan> possible_tilings(const Context& context, const Problem& problem, int input_depth) {
+    const Format format = format_of(problem);
+    const auto plane = static_cast<int>(padded(problem.hidden_size));
+    std::vector<TilingPlan> plans;
+    for (const Variant variant : kVariants) {
+        if (variant.cell != problem.cell || variant.backward != problem.backward || !variant.exists_in(format))
+            continue;
+        for (const auto& [keeps_weights, crews] : {std::pair{true, 1}, {true, 2}, {false, 1}, {false, 2}}) {
+            Tiling tiling{};
+            tiling.variant = variant;
+            tiling.keeps_weights = keeps_weights;
+            tiling.crews = crews;
+            tiling.unit_tiles = ceil_div(plane, variant.units);
+            tiling.row_groups = static_cast<int>(ceil_div(problem.batch, kTileRows * tiling.group_tiles()));
+            tiling.input_depth = input_depth;
+            tiling.state_depth = problem.backward ? variant.gates() * plane : plane;
+            const int columns = problem.directions * tiling.unit_tiles;
+            int blocks = std::min(columns * tiling.row_groups, context.multiprocessors);
+            if (keeps_weights) blocks -= blocks % columns;
+            if (blocks == 0 || !size_rings(tiling, format, context.shared_bytes_per_block)) continue;
+            plans.push_back({tiling, blocks, 8, step_cost(problem, tiling, blocks)});
+        }
+    }
+    return plans;
+}
+
+}  // namespace rondo::cuda::tiled
