@@ -67,7 +67,7 @@ class LayerNorm(nn.LayerNorm):
             raise RuntimeError(
                 f"input: expected a shape that ends in {self.normalized_shape}, got {tuple(input.shape)}"
             )
-        folds = input.dim() > _MOST_AXES
+        folds = input.dim() > max(_MOST_AXES, axes)
         inputs = [input.flatten(0, -axes - 1) if folds else input, self.weight, self.bias]
         # Autocast widens LayerNorm on CUDA, and leaves it alone on the CPU.
         if input.is_cuda and torch.is_autocast_enabled("cuda"):

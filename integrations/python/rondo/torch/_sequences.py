@@ -79,6 +79,8 @@ class SequenceModule(nn.RNNBase, Generic[State]):
         states: TensorTuple = check_states(hx, has_cell_state, axes)
         if lengths is not None:
             lengths = _lengths_on(input.device, lengths)
+        if resets is not None and resets.shape != input.shape[:-1]:
+            raise RuntimeError(f"resets: expected shape {tuple(input.shape[:-1])}, got {tuple(resets.shape)}")
         if axes == 2:
             x, h, c, resets = (_with_batch_axis(tensor, 1) for tensor in (input, *states, resets))
             outputs = self._run(x, (h, c), lengths, resets, _with_batch_axis(zoneout_mask, 2))
@@ -130,9 +132,11 @@ def _swapped(tensor: Tensor | None, batch_axis: int) -> Tensor | None:
 
 def _lengths_on(device: torch.device, lengths: Tensor | list[int]) -> Tensor:
     if not isinstance(lengths, Tensor):
-        lengths = torch.tensor(lengths, device="cpu")
+        lengths = torch.tensor(lengths, device="cpu", dtype=None if len(lengths) else torch.int32)
     if lengths.is_floating_point() or lengths.dtype == torch.bool:
         raise TypeError(f"lengths: expected integers, got {lengths.dtype}")
+    if lengths.dtype == torch.int64:  # A wild value must not wrap round to a valid one.
+        lengths = lengths.clamp(-(2**31), 2**31 - 1)
     if lengths.device == device or not lengths.is_cpu:
         return lengths.to(device, torch.int32).contiguous()
     # A blocking copy would wait for the stream, and the caller may reuse pinned memory before it is read.

@@ -4,8 +4,9 @@ import io
 
 import pytest
 import torch
-from comparison import assert_all_within, assert_same_bits, floats, results_and_gradients
+from comparison import assert_all_within, assert_same_bits, floats, moved, results_and_gradients
 from torch import nn
+from torch.nn.utils.rnn import pack_sequence
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
@@ -110,6 +111,19 @@ def test_a_compiled_model_keeps_autocast_dropout_and_eval_mode(device):
     assert_same_bits(seeded(compiled), seeded(model))
     with torch.no_grad():
         assert_same_bits(compiled.eval()(*arguments), model(*arguments))
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+@pytest.mark.parametrize("enforce_sorted", [False, True])
+def test_a_compiled_module_takes_a_packed_sequence(device, fullgraph, enforce_sorted):
+    gru = rondo.torch.GRU(3, 4, bidirectional=True, device=device)
+    compiled = torch.compile(gru, fullgraph=fullgraph, backend="aot_eager")
+    for lengths in ([4, 2], [6, 5, 1]):
+        packed = pack_sequence([torch.randn(length, 3) for length in lengths], enforce_sorted)
+        arguments = moved((packed,), device, torch.float32)
+        assert_same_bits(
+            results_and_gradients(gru, arguments, compiled), results_and_gradients(gru, arguments)
+        )
 
 
 def test_export_with_dynamic_sizes_can_be_stored_and_trained(device):

@@ -29,6 +29,8 @@ REFUSALS = [
     (lambda: LSTMCell(5, 3)(ones(1, 5), (ones(3, 3), ones(3, 3))), rondo.Error, r"hx: .*\[1, 3\], got"),
     (lambda: with_weight(GRU(5, 3), "weight_hh_l0", ones(9, 4))(X), rondo.Error, r"weight_hh: .*\[9, 3\]"),
     (lambda: GRU(5, 3)(X, lengths=[6, 7]), rondo.Error, "lengths: expected 0 to 6, got 7"),
+    (lambda: GRU(5, 3)(X, lengths=[6, 2**32 + 1]), rondo.Error, "lengths: expected 0 to 6, got 2147483647"),
+    (lambda: GRU(5, 3)(X, resets=ones(6).bool()), RuntimeError, r"resets: expected shape \(6, 2\)"),
     (lambda: GRU(5, 3)(X, lengths=[6]), rondo.Error, r"lengths: expected Int32 \[2\]"),
     (lambda: GRU(5, 3)(X, lengths=torch.tensor(6)), rondo.Error, "lengths: expected 1 to 7 axes"),
     (lambda: GRU(5, 3)(X, lengths=ones(2)), TypeError, "lengths: expected integers"),
