@@ -37,19 +37,24 @@ void copy_all(Context& context, const Transfer& job) {
 
 }  // namespace
 
-void Platform::for_each(int64_t count, int64_t /*packs*/, const TransferPacks<Platform, float>& batch) const {
-    for (int64_t which = 0; which < count; ++which) {
+void Platform::for_each(int64_t /*rows*/, int64_t /*packs*/,
+                        const TransferPacks<Platform, float>& batch) const {
+    for (int which = 0; which < batch.size; ++which) {
         const Transfer& job = batch.transfers[which];
         if (job.mask.state == nullptr && job.fill == 0) {
             copy_all(*context, job);
         } else {
-            for_each(1, batch.count(job.extent), [&](int64_t, int64_t index) { batch(which, index); });
+            const int64_t first = batch.packs_before(which);
+            for_each(1, batch.ends[which] - first, [&](int64_t, int64_t pack) { batch(0, first + pack); });
         }
     }
 }
 
-void Platform::for_each(int64_t /*rows*/, int64_t /*packs*/, const FoldPacks<Platform, float>& job) const {
+void Platform::for_each(int64_t lines, int64_t packs, const FoldPacks<Platform, float>& job) const {
     const RowFold& fold = job.fold;
+    // Whole rows are summed in the destination itself.
+    if (fold.steps > 1 || fold.destination.dtype != DTypeEnum::Float32)
+        return for_each(lines, packs, [&](int64_t line, int64_t pack) { job(line, pack); });
     context->threads.share(
         fold.destination_rows, stream_time(fold.source_rows * fold.columns), [&](Range rows) {
             for (int64_t row = rows.begin; row < rows.end; ++row) {

@@ -44,7 +44,7 @@ struct Platform {
     }
 
     // These two move whole rows in vectors.
-    void for_each(int64_t count, int64_t packs, const TransferPacks<Platform, float>& batch) const;
+    void for_each(int64_t rows, int64_t packs, const TransferPacks<Platform, float>& batch) const;
     void for_each(int64_t rows, int64_t packs, const FoldPacks<Platform, float>& job) const;
 
     /// exec has already refused such lengths.

@@ -11,8 +11,8 @@ public:
     explicit CpuPrimitives(Context& context) : PointwisePrimitives({&context}), m_context(context) {}
 
     DType storage_dtype(DType dtype) const override { return real_dtype(dtype); }
-    size_t matmul_workspace_bytes(int64_t result_elements) const override {
-        return multiply_workspace_bytes(m_context, result_elements);
+    size_t matmul_workspace_bytes(const Matmul& product) const override {
+        return multiply_workspace_bytes(m_context, product.m * product.n);
     }
     void matmul(const Matmul& product, Workspace workspace) override {
         multiply(m_context, product, workspace);

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu fused_step/*.cpp fused_step/*.cu
      layer_norm/*.cpp layer_norm/*.cu matrix_mul/*.cpp matrix_mul/*.cu)
-target_sources(rondo PRIVATE ${sources})
+file(GLOB products CONFIGURE_DEPENDS split_product/*.cpp split_product/*.cu thin_products/*.cpp thin_products/*.cu)
+target_sources(rondo PRIVATE ${sources} ${products})
 target_link_libraries(rondo PRIVATE CUDA::cudart_static CUDA::cublasLt)
 
 # Compiles this folder's kernels.cu once per format, so that the formats compile side by side.

@@ -132,9 +132,17 @@ CublasLt::CublasLt() : m_state(std::make_unique<State>()) {
 }
 CublasLt::~CublasLt() { cublasLtDestroy(m_state->handle); }
 
-size_t CublasLt::workspace_bytes(int64_t result_elements) {
-    constexpr size_t kMostSplits = 32;
-    return std::clamp(kMostSplits * sizeof(float) * result_elements, size_t{64} << 10, size_t{16} << 20);
+size_t CublasLt::workspace_bytes(const Matmul& product) {
+    // Partial sums are of no use beyond a tile for each multiprocessor, or beyond the operands' own size.
+    constexpr int64_t kLeastSplits = 3, kMostSplits = 32, kLeastSplitDepth = 256;
+    constexpr double kLeastBytes = 64 << 10, kMostBytes = 8 << 20;
+    const auto splits = static_cast<double>(std::min(product.k / kLeastSplitDepth, kMostSplits));
+    const double partials =
+        splits * static_cast<double>(product.m) * static_cast<double>(product.n) * sizeof(float);
+    const auto operands =
+        static_cast<double>(DType(product.a.dtype).size((product.m + product.n) * product.k));
+    return static_cast<size_t>(
+        std::clamp(splits >= kLeastSplits ? std::min(partials, operands) : 0, kLeastBytes, kMostBytes));
 }
 
 void CublasLt::run(const Matmul& product, Workspace workspace, cudaStream_t stream) {

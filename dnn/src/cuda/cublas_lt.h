@@ -14,7 +14,7 @@ public:
     ~CublasLt();
 
     /// Room to split the sum of a product with a small result.
-    static size_t workspace_bytes(int64_t result_elements);
+    static size_t workspace_bytes(const Matmul& product);
     void run(const Matmul& product, Workspace workspace, cudaStream_t stream);
 
 private:

@@ -99,16 +99,22 @@ struct SplitQuad {
     Quad part[2];
 
     SplitQuad() = default;
-    __device__ SplitQuad(uint4 bits, float scale) {
-        split(bits.x, bits.y, scale, part[0].x, part[1].x);
-        split(bits.z, bits.w, scale, part[0].y, part[1].y);
+    /// What an infinity leaves over is NaN. With `saturates` it goes to the low part instead, where it meets
+    /// only the other operand's high part, which has the right sign.
+    __device__ SplitQuad(uint4 bits, float scale, bool saturates = false) {
+        split(bits.x, bits.y, scale, saturates, part[0].x, part[1].x);
+        split(bits.z, bits.w, scale, saturates, part[0].y, part[1].y);
     }
 
 private:
-    __device__ static void split(unsigned first, unsigned second, float scale, unsigned& high,
+    __device__ static void split(unsigned first, unsigned second, float scale, bool saturates, unsigned& high,
                                  unsigned& low) {
         const float2 scaled{__uint_as_float(first) * scale, __uint_as_float(second) * scale};
-        const __half2 rounded = __float22half2_rn(scaled);
+        __half2 rounded = __float22half2_rn(scaled);
+        if (saturates) {
+            asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(scaled.y), "f"(scaled.x));
+            rounded = reinterpret_cast<const __half2&>(high);
+        }
         const __half2 rest =
             __floats2half2_rn(scaled.x - __low2float(rounded), scaled.y - __high2float(rounded));
         high = reinterpret_cast<const unsigned&>(rounded);

@@ -1,10 +1,10 @@
 #include "common/device/pointwise_primitives.h"
-#include "common/memory_plan.h"
 #include "cuda/cublas_lt.h"
 #include "cuda/platform.cuh"
 #include "cuda/primitives.h"
 #include "cuda/side_streams.h"
-#include "cuda/split_product.h"
+#include "cuda/split_product/split_product.h"
+#include "cuda/thin_products/thin_products.h"
 
 namespace rondo::cuda {
 namespace {
@@ -15,16 +15,32 @@ public:
         : PointwisePrimitives({&context}), m_context(context), m_split(context), m_sides(context) {}
 
     DType storage_dtype(DType dtype) const override { return dtype; }
-    size_t matmul_workspace_bytes(int64_t result_elements) const override {
-        return CublasLt::workspace_bytes(result_elements);
+    size_t matmul_workspace_bytes(const Matmul& product) const override {
+        const size_t to_split = m_split.workspace_bytes(product);
+        return to_split != 0 ? to_split : CublasLt::workspace_bytes(product);
     }
     void matmul(const Matmul& product, Workspace workspace) override {
         if (!m_split.try_run(product, workspace, *this)) m_cublas.run(product, workspace, m_context.stream);
     }
 
-    void side_by_side(int branches, Workspace whole, const BranchWork& work) override {
-        const size_t share = whole.size / branches / MemoryPlan::kAlignment * MemoryPlan::kAlignment;
-        m_sides.run(branches, [&](int branch) { work(branch, {whole.raw_ptr + branch * share, share}); });
+    void run_together(std::span<const Matmul> products, std::span<const RowFold> folds,
+                      Workspace workspace) override {
+        ThinProducts thin(m_context);
+        // The blocks of products with few rows take longest, so they start first.
+        for (const bool transposed : {false, true}) {
+            for (const Matmul& product : products) {
+                if (product.transpose_a == transposed && !thin.take(product)) matmul(product, workspace);
+            }
+        }
+        for (const RowFold& fold : folds) {
+            if (!thin.take(fold)) fold_rows(fold);
+        }
+        thin.launch();
+    }
+
+    bool has_branches() const override { return true; }
+    void side_by_side(int branches, const std::function<void(int)>& work) override {
+        m_sides.run(branches, work);
     }
 
 private:

@@ -11,7 +11,7 @@ public:
     NaivePrimitives() : PointwisePrimitives({}) {}
 
     DType storage_dtype(DType /*dtype*/) const override { return dtype::Float64(); }
-    size_t matmul_workspace_bytes(int64_t /*result_elements*/) const override { return 0; }
+    size_t matmul_workspace_bytes(const Matmul& /*product*/) const override { return 0; }
     void matmul(const Matmul& product, Workspace workspace) override;
 };
 

@@ -18,36 +18,56 @@ namespace rondo {
 /// Several transfers in one launch; each call moves one pack.
 template <class Platform, class Real>
 struct TransferPacks {
-    static constexpr size_t kCapacity = 8;
+    static constexpr int kCapacity = 8;
+    int size = 0;
+    /// The packs of each transfer and those before it.
+    int64_t ends[kCapacity] = {};
+    /// A pack takes every few columns, so that neighbouring threads write neighbouring elements. That is far
+    /// faster where the destination cannot take whole packs.
+    bool spreads[kCapacity] = {};
     Transfer transfers[kCapacity];
 
-    RONDO_INLINE static int64_t count(const Extent& extent) {
-        return extent.steps * extent.rows * ceil_div(extent.columns, kPack);
+    RONDO_INLINE int64_t packs_before(int which) const { return which == 0 ? 0 : ends[which - 1]; }
+
+    void add(const Transfer& job) {
+        const Extent& extent = job.extent;
+        const bool takes_packs =
+            !job.destination || job.destination.rows_aligned_to(static_cast<int>(
+                                    alignof(Pack<Real>) / DType(job.destination.dtype).size()));
+        ends[size] = packs_before(size) + extent.steps * extent.rows * ceil_div(extent.columns, kPack);
+        spreads[size] = !takes_packs && job.mask.state == nullptr;
+        transfers[size++] = job;
     }
 
-    RONDO_INLINE void operator()(int64_t which, int64_t index) const {
+    RONDO_INLINE void operator()(int64_t /*row*/, int64_t pack) const {
+        int which = 0;
+        RONDO_UNROLL
+        for (int earlier = 0; earlier + 1 < kCapacity; ++earlier)
+            which += earlier < size && pack >= ends[earlier] ? 1 : 0;
         const Transfer& job = transfers[which];
-        if (index >= count(job.extent)) return;
+        const int64_t index = pack - packs_before(which);
         const int64_t packs = ceil_div(job.extent.columns, kPack);
         const int64_t line = index / packs;
         const int64_t step = line / job.extent.rows;
         const int64_t row = line - step * job.extent.rows;
-        const int64_t column = (index - line * packs) * kPack;
-        store_pack<Platform>(read(job, step, row, column), job.destination, step, row, column,
-                             job.extent.columns - column);
+        const int64_t column = (index - line * packs) * (spreads[which] ? 1 : kPack);
+        const int64_t spacing = spreads[which] ? packs : 1;
+        store_pack<Platform>(read(job, step, row, column, spacing), job.destination, step, row, column,
+                             job.extent.columns - column, spacing);
     }
 
 private:
-    RONDO_INLINE static Pack<Real> read(const Transfer& job, int64_t step, int64_t row, int64_t column) {
+    RONDO_INLINE static Pack<Real> read(const Transfer& job, int64_t step, int64_t row, int64_t column,
+                                        int64_t spacing) {
         Pack<Real> values{};
         const int64_t time = job.first_step + step;
         const int64_t valid = job.valid.columns - column;
         if (row >= job.valid.rows || valid <= 0 || (job.lengths != nullptr && time >= job.lengths[row]))
             return values;
         RONDO_UNROLL
-        for (int i = 0; i < kPack; ++i) values.value[i] = i < valid ? job.fill : 0;
-        if (job.source) add_pack<Platform>(values, job.source, step, row, column, valid);
-        if (job.addend) add_pack<Platform>(values, job.addend, step, row, column, valid);
+        for (int i = 0; i < kPack; ++i) values.value[i] = i * spacing < valid ? job.fill : 0;
+        if (job.source) add_pack<Platform>(values, job.source, step, row, column, valid, spacing);
+        if (job.addend) add_pack<Platform>(values, job.addend, step, row, column, valid, spacing);
         if (job.mask.state != nullptr) {
             apply(job.mask, (time * job.valid.rows + row) * padded(job.valid.columns) + column, values);
         }
@@ -75,19 +95,25 @@ template <class Platform, class Real>
 struct FoldPacks {
     RowFold fold;
 
-    RONDO_INLINE void operator()(int64_t row, int64_t pack) const {
+    RONDO_INLINE int64_t lines() const { return fold.steps * fold.destination_rows; }
+    RONDO_INLINE int64_t packs() const { return ceil_div(fold.columns, kPack); }
+
+    RONDO_INLINE void operator()(int64_t line, int64_t pack) const {
+        const int64_t step = line / fold.destination_rows;
+        const int64_t row = line - step * fold.destination_rows;
         const int64_t column = pack * kPack;
         Pack<Real> sums{};
-        with_float_type<Platform>(fold.source.dtype,
-                                  [&]<class T>(std::type_identity<T>) { add_rows<T>(sums, row, column); });
-        if (fold.accumulate) add_pack<Platform>(sums, fold.destination, 0, row, column, kPack);
-        store_pack<Platform>(sums, fold.destination, 0, row, column, kPack);
+        with_float_type<Platform>(
+            fold.source.dtype, [&]<class T>(std::type_identity<T>) { add_rows<T>(sums, step, row, column); });
+        if (fold.accumulate)
+            add_pack<Platform>(sums, fold.destination, step, row, column, fold.columns - column);
+        store_pack<Platform>(sums, fold.destination, step, row, column, fold.columns - column);
     }
 
 private:
     /// Several rows are loaded before any is added, so that a GPU has them all in flight.
     template <class T>
-    RONDO_INLINE void add_rows(Pack<Real>& sums, int64_t row, int64_t column) const {
+    RONDO_INLINE void add_rows(Pack<Real>& sums, int64_t step, int64_t row, int64_t column) const {
         constexpr int kAtOnce = 32 / sizeof(T);
         const int64_t stride = fold.destination_rows;
         for (int64_t first = row; first < fold.source_rows; first += kAtOnce * stride) {
@@ -96,7 +122,7 @@ private:
             for (int i = 0; i < kAtOnce; ++i) {
                 const int64_t from = first + i * stride;
                 if (from < fold.source_rows)
-                    packs[i] = reinterpret_cast<const Pack<T>&>(fold.source.at<T>(0, from, column));
+                    packs[i] = reinterpret_cast<const Pack<T>&>(fold.source.at<T>(step, from, column));
             }
             RONDO_UNROLL
             for (int i = 0; i < kAtOnce * kPack; ++i)
@@ -136,13 +162,9 @@ public:
     }
 
     void fold_rows(const RowFold& fold) final {
-        if (fold.destination.dtype == DTypeEnum::Float64) {
-            m_platform.for_each(fold.destination_rows, fold.columns / kPack,
-                                FoldPacks<Platform, double>{fold});
-        } else {
-            m_platform.for_each(fold.destination_rows, fold.columns / kPack,
-                                FoldPacks<Platform, float>{fold});
-        }
+        const auto run = [&](const auto& packs) { m_platform.for_each(packs.lines(), packs.packs(), packs); };
+        fold.source.dtype == DTypeEnum::Float64 ? run(FoldPacks<Platform, double>{fold})
+                                                : run(FoldPacks<Platform, float>{fold});
     }
 
     void plan_steps(const StepControlPlan& plan) final {
@@ -154,15 +176,11 @@ private:
     void transfer_as(std::span<const Transfer> transfers) {
         using Batch = TransferPacks<Platform, Real>;
         while (!transfers.empty()) {
-            const size_t size = std::min(transfers.size(), Batch::kCapacity);
             Batch batch;
-            int64_t most_packs = 0;
-            for (size_t i = 0; i < size; ++i) {
-                batch.transfers[i] = transfers[i];
-                most_packs = std::max(most_packs, Batch::count(transfers[i].extent));
-            }
-            m_platform.for_each(size, most_packs, batch);
-            transfers = transfers.subspan(size);
+            while (batch.size < std::min<int64_t>(std::ssize(transfers), Batch::kCapacity))
+                batch.add(transfers[batch.size]);
+            m_platform.for_each(1, batch.packs_before(batch.size), batch);
+            transfers = transfers.subspan(batch.size);
         }
     }
 

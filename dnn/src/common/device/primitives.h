@@ -44,13 +44,15 @@ struct Transfer {
     int64_t first_step = 0;
 };
 
-/// Row r of the destination gets the sum of source rows r, r + destination_rows, and so on, in that order.
+/// Row r of the destination gets the sum of source rows r, r + destination_rows, and so on, in a fixed order.
 struct RowFold {
     View destination, source;
     int64_t destination_rows, source_rows;
-    /// A multiple of kPack. The source's rows are aligned to it.
+    /// The source's rows are aligned and padded to kPack.
     int64_t columns;
     bool accumulate;
+    /// Each step of the views is folded by itself.
+    int64_t steps = 1;
 };
 
 /// Turns lengths and resets into one StepControl per step and row.
@@ -69,8 +71,8 @@ public:
 
     /// The dtype of the backend's own buffers for tensors of this dtype.
     virtual DType storage_dtype(DType dtype) const = 0;
-    /// The scratch that lets matmul() run at full speed for a result of this many elements.
-    virtual size_t matmul_workspace_bytes(int64_t result_elements) const = 0;
+    /// The scratch that lets matmul() run at full speed. The views need only their dtypes.
+    virtual size_t matmul_workspace_bytes(const Matmul& product) const = 0;
 
     virtual void matmul(const Matmul& product, Workspace workspace) = 0;
     /// The transfers may run in any order.
@@ -78,12 +80,19 @@ public:
     virtual void fold_rows(const RowFold& fold) = 0;
     virtual void plan_steps(const StepControlPlan& plan) = 0;
 
-    static constexpr int kMostBranches = 4;
-    /// Takes a branch's number and the scratch for its products.
-    using BranchWork = std::function<void(int, Workspace)>;
-    /// Runs branches that share nothing. A backend that runs them side by side divides the scratch.
-    virtual void side_by_side(int branches, Workspace matmul_workspace, const BranchWork& work) {
-        for (int branch = 0; branch < branches; ++branch) work(branch, matmul_workspace);
+    /// Products and folds that may run in any order, so that a backend can give small ones a single launch.
+    virtual void run_together(std::span<const Matmul> products, std::span<const RowFold> folds,
+                              Workspace workspace) {
+        for (const Matmul& product : products) matmul(product, workspace);
+        for (const RowFold& fold : folds) fold_rows(fold);
+    }
+
+    static constexpr int kMostBranches = 5;
+    /// Whether side_by_side() can be faster than a loop.
+    virtual bool has_branches() const { return false; }
+    /// Calls work(branch) for branches that share nothing.
+    virtual void side_by_side(int branches, const std::function<void(int)>& work) {
+        for (int branch = 0; branch < branches; ++branch) work(branch);
     }
 };
 

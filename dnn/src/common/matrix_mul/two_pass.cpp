@@ -31,7 +31,10 @@ public:
             m_b = m_memory.book(padded(problem.k) * padded(problem.n), m_storage);
         }
         if (!is_direct()) m_product = m_memory.book(m_chunk_rows * padded(problem.n), real_dtype(m_storage));
-        m_scratch = m_memory.book(primitives.matmul_workspace_bytes(m_chunk_rows * problem.n));
+        const View stored{.dtype = m_storage.enumv()};
+        m_scratch = m_memory.book(primitives.matmul_workspace_bytes(
+            {m_chunk_rows, problem.n, problem.k, stored, stored, stored, problem.transpose_a,
+             problem.transpose_b, false, problem.tf32}));
     }
 
     size_t workspace_bytes() const override { return m_memory.bytes(); }

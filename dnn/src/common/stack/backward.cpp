@@ -1,49 +1,73 @@
+#include <algorithm>
+
 #include "common/recurrent/weights.h"
 #include "common/stack/stack_run.h"
 
 namespace rondo::recurrent {
 namespace {
 
+constexpr WeightKind kVectors[] = {kInputBias,      kRecurrentBias, kPeepholeWeight, kGammaInput,
+                                   kGammaRecurrent, kGammaCell,     kBetaCell};
+
+/// A task whose sweep has been issued, with what its bulk operations read.
+struct Swept : Task {
+    View gradient_rows, input_weight, recurrent_weight;
+    /// Absent while it waits for the staging region that the sweep's own inputs are in.
+    View input = {};
+};
+
+using Wave = std::vector<Swept>;
+
 class BackwardRun : StackRun {
 public:
     BackwardRun(const Stack& stack, const Tensors& tensors, std::byte* workspace)
         : StackRun(stack, tensors, workspace),
+          m_order(stack.memory.order),
           m_saved(m_problem),
           m_row(m_problem),
           m_real(real_dtype(m_storage)) {}
 
     void run() {
-        m_stack.schedule.for_each_wave(m_problem, [&](std::span<const Task> tasks) { run_wave(tasks); });
+        m_stack.schedule.for_each_wave(m_problem, [&](std::span<const Task> tasks) { finish(sweep(tasks)); });
     }
 
 private:
-    void run_wave(std::span<const Task> tasks) {
+    Wave sweep(std::span<const Task> tasks) {
         std::vector<Sweep> sweeps;
-        std::vector<View> inputs;
+        Wave wave;
         for (const Task& task : tasks) {
+            const View rows = chunk_view(lane_of(task).gates, m_row.width);
             Sweep& sweep = sweeps.emplace_back(begin_sweep(task));
             sweep.inputs = in_run_order(output_gradient(task), task);
-            sweep.outputs = in_run_order(gradient_rows(task), task);
-            inputs.push_back(wanted(task, kInputWeight) != nullptr ? input_matrix(task) : View{});
+            sweep.outputs = in_run_order(rows, task);
+            wave.push_back({task, rows, sweep.weights[kInputWeight], sweep.weights[kRecurrentWeight]});
+            if (wanted(task, kInputWeight) != nullptr)
+                wave.back().input = m_order.shares_staging ? input_in_place(task) : input_matrix(task);
         }
         flush();
         run_sweeps(sweeps);
-        // In this order, since the input's gradient may be staged where the input was.
-        enum Branch { kOfInputWeight, kOfRecurrentWeights, kOfVectors, kOfInput, kBranches };
-        static_assert(kBranches <= Primitives::kMostBranches);
-        in_branches(m_problem.wants_dw ? kBranches : 1, [&](int branch) {
-            for (size_t i = 0; i < tasks.size(); ++i) {
-                switch (m_problem.wants_dw ? branch : kOfInput) {
-                    case kOfInputWeight: add_matrix_gradient(tasks[i], kInputWeight, inputs[i], {}); break;
-                    case kOfRecurrentWeights: add_recurrent_gradients(tasks[i]); break;
-                    case kOfVectors: add_vector_gradients(tasks[i]); break;
-                    default: add_input_gradient(tasks[i], sweeps[i].weights[kInputWeight]);
-                }
+        return wave;
+    }
+
+    void finish(Wave wave) {
+        // The input's gradient may be staged where the input is, and must then follow it in one branch.
+        const bool stages_input =
+            std::ranges::any_of(wave, [&](const Swept& task) { return awaits_input(task); });
+        const int of_input = stages_input ? kOfInputWeight : kOfInput;
+        in_branches(m_stack.schedule.defers_state_product ? kBackwardBranches : kOfState, [&](int branch) {
+            if (branch == kOfInputWeight) add_input_weight_gradients(wave, stages_input);
+            if (branch == kOfVectors) add_vector_gradients(wave);
+            for (const Swept& task : wave) {
+                if (branch == kOfRecurrentWeights) add_recurrent_gradients(task);
+                if (branch == of_input) add_input_gradient(task);
+                if (branch == kOfState) add_state_gradient(task);
             }
         });
     }
 
-    View gradient_rows(const Task& task) const { return chunk_view(lane_of(task).gates, m_row.width); }
+    bool awaits_input(const Swept& task) const {
+        return wanted(task, kInputWeight) != nullptr && !task.input;
+    }
     std::byte* wanted(const Task& task, int kind) const {
         return m_tensors.weight_gradients[task.sweep][kind];
     }
@@ -58,14 +82,15 @@ private:
         const View chunk = sequence.from(task.first_step);
         if (chunk.dtype == m_storage.enumv() && width % kPack == 0 && chunk.rows_aligned_to(kPack))
             return chunk;
-        const Transfer staged = staging(task, lane_of(task).staged_dy, sequence, width);
+        const Transfer staged = staging(task, lane_of(task).staged_gradient, sequence, width);
         queue(staged);
         return staged.destination;
     }
 
-    void add_input_gradient(const Task& task, const View& weight) {
+    void add_input_gradient(const Swept& task) {
         const View sequence = task.layer == 0 ? m_tensors[DX] : between_layers(task.layer - 1);
         if (!sequence) return;
+        if (task.follows_other_direction) flush();
         const int64_t width = m_problem.layer_input_size(task.layer);
         const RandomMask dropout = task.layer == 0 ? RandomMask{} : dropout_after(task.layer - 1);
         const bool completes = task.follows_other_direction || m_problem.directions == 1;
@@ -73,26 +98,56 @@ private:
         // Buffers between layers are padded, so a product can write all of a row.
         const View direct =
             masks ? View{} : as_matrix(sequence, task, task.layer == 0 ? width : padded(width));
-        const View staged = chunk_view(lane_of(task).staged_dx, padded(width));
-        matmul({.m = task.steps * m_problem.batch,
-                .n = padded(width),
-                .k = m_problem.gates_width(),
-                .a = gradient_rows(task),
-                .b = weight,
-                .c = direct ? direct : staged,
-                .accumulate = direct && task.follows_other_direction});
+        const View staged = chunk_view(lane_of(task).staged_gradient, padded(width));
+        queue(Matmul{.m = task.steps * m_problem.batch,
+                     .n = padded(width),
+                     .k = m_problem.gates_width(),
+                     .a = task.gradient_rows,
+                     .b = task.input_weight,
+                     .c = direct ? direct : staged,
+                     .accumulate = direct && task.follows_other_direction});
         if (direct) return;
         const View chunk = sequence.from(task.first_step);
-        queue({.destination = chunk,
-               .extent = {task.steps, m_problem.batch, width},
-               .source = staged,
-               .addend = task.follows_other_direction ? chunk : View{},
-               .mask = masks ? dropout : RandomMask{},
-               .first_step = task.first_step});
-        flush();  // the other direction may add to this chunk next
+        queue(Transfer{.destination = chunk,
+                       .extent = {task.steps, m_problem.batch, width},
+                       .source = staged,
+                       .addend = task.follows_other_direction ? chunk : View{},
+                       .mask = masks ? dropout : RandomMask{},
+                       .first_step = task.first_step});
     }
 
-    void add_recurrent_gradients(const Task& task) {
+    /// The product that the sweep of a single step left out.
+    void add_state_gradient(const Swept& task) {
+        const View state = m_tensors[DHX].from(task.sweep);
+        if (!state) return;
+        const int64_t width = m_problem.state_size();
+        const bool direct =
+            (state.dtype == m_storage.enumv() || state.dtype == m_real.enumv()) && fits_product(state, width);
+        const View staged = View::dense(lane_of(task).h.in(m_workspace), m_real, 0, padded(width));
+        queue(Matmul{.m = m_problem.batch,
+                     .n = padded(width),
+                     .k = m_problem.gates_width(),
+                     .a = task.gradient_rows.from(0, 0, m_row.column[kRecurrentWeight]),
+                     .b = task.recurrent_weight,
+                     .c = direct ? state : staged,
+                     .accumulate = direct});
+        if (!direct)
+            queue(Transfer{.destination = state,
+                           .extent = {1, m_problem.batch, width},
+                           .source = staged,
+                           .addend = state});
+    }
+
+    void add_input_weight_gradients(Wave& wave, bool stages_input) {
+        for (Swept& task : wave) {
+            if (awaits_input(task)) task.input = input_matrix(task);
+        }
+        if (stages_input) flush();
+        for (const Swept& task : wave) add_matrix_gradient(task, kInputWeight, task.input, {});
+        if (stages_input) flush();
+    }
+
+    void add_recurrent_gradients(const Swept& task) {
         const View saved = m_stack.reserve.saved(m_tensors.reserve, task.sweep).from(task.first_step);
         const View previous_h = saved.from(0, 0, m_saved.previous_h);
         const View inner = saved.from(0, 0, m_saved.inner);
@@ -103,65 +158,83 @@ private:
     }
 
     /// gradient rowsᵀ · operand, where the last gate may have an operand of its own.
-    void add_matrix_gradient(const Task& task, WeightKind kind, const View& operand,
+    void add_matrix_gradient(const Swept& task, WeightKind kind, const View& operand,
                              const View& last_gate_operand) {
         std::byte* const gradient = wanted(task, kind);
         if (gradient == nullptr) return;
         const WeightShape shape(m_problem, task.layer, kind);
         const Extent extent = shape.padded_extent();
         const View dense = shape.dense_view(gradient, m_problem.dtype);
-        const bool direct = task.starts && task.ends && shape.is_padded() && m_storage == m_problem.dtype;
+        const DType summed = matrix_sum_dtype(m_storage, !(task.starts && task.ends));
+        const bool direct = shape.is_padded() && summed == m_problem.dtype;
         const View sums =
-            direct ? dense : shape.padded_view(lane_of(task).matrix_sums[kind].in(m_workspace), m_real);
+            direct ? dense : shape.padded_view(lane_of(task).matrix_sums[kind].in(m_workspace), summed);
         const auto multiply = [&](int64_t first_gate, int64_t gates, const View& by) {
-            matmul({.m = gates * extent.rows,
-                    .n = extent.columns,
-                    .k = task.steps * m_problem.batch,
-                    .a = gradient_rows(task).from(0, 0, m_row.column[kind] + first_gate * extent.rows),
-                    .b = by,
-                    .c = sums.from(first_gate),
-                    .transpose_a = true,
-                    .accumulate = !task.starts});
+            queue(Matmul{.m = gates * extent.rows,
+                         .n = extent.columns,
+                         .k = task.steps * m_problem.batch,
+                         .a = task.gradient_rows.from(0, 0, m_row.column[kind] + first_gate * extent.rows),
+                         .b = by,
+                         .c = sums.from(first_gate),
+                         .transpose_a = true,
+                         .accumulate = !task.starts});
         };
         multiply(0, extent.steps - (last_gate_operand ? 1 : 0), operand);
         if (last_gate_operand) multiply(extent.steps - 1, 1, last_gate_operand);
-        if (task.ends && !direct) queue({.destination = dense, .extent = shape.extent(), .source = sums});
+        if (task.ends && !direct)
+            queue(Transfer{.destination = dense, .extent = shape.extent(), .source = sums});
     }
 
-    void add_vector_gradients(const Task& task) {
-        constexpr WeightKind kVectors[] = {kInputBias,      kRecurrentBias, kPeepholeWeight, kGammaInput,
-                                           kGammaRecurrent, kGammaCell,     kBetaCell};
-        View totals;
+    /// Folds the GradientRows level by level.
+    void add_vector_gradients(Wave wave) {
+        std::erase_if(wave, [&](const Swept& task) {
+            return std::ranges::none_of(kVectors,
+                                        [&](WeightKind kind) { return wanted(task, kind) != nullptr; });
+        });
+        int64_t count = m_stack.memory.row_sum_count;
+        if (count == 0) {
+            for (const Swept& task : wave)
+                write_vector_gradients(task, task.gradient_rows, task.steps * m_problem.batch);
+            return;
+        }
+        for (const Swept& task : wave)
+            queue(RowFold{row_sums(task, 0), task.gradient_rows, count, task.steps * m_problem.batch,
+                          m_row.width, !task.starts});
+        std::erase_if(wave, [](const Swept& task) { return !task.ends; });
+        if (wave.empty()) return;
+        flush();
+        int level = 0;
+        for (; count > m_order.last_fold_rows; ++level) {
+            const int64_t fewer = ceil_div(count, StackMemory::kFoldRatio);
+            for (const Swept& task : wave)
+                queue(RowFold{row_sums(task, level + 1), row_sums(task, level), fewer, count, m_row.width,
+                              false});
+            flush();
+            count = fewer;
+        }
+        for (const Swept& task : wave) write_vector_gradients(task, row_sums(task, level), count);
+    }
+
+    View row_sums(const Task& task, int level) const {
+        const Region region = level % 2 == 0 ? lane_of(task).row_sums : lane_of(task).folded_row_sums;
+        return View::dense(region.in(m_workspace), m_real, 0, m_row.width);
+    }
+
+    /// From the `count` rows that are left of all the sweep's GradientRows.
+    void write_vector_gradients(const Swept& task, const View& sums, int64_t count) {
         for (const WeightKind kind : kVectors) {
             if (wanted(task, kind) == nullptr) continue;
             const WeightShape shape(m_problem, task.layer, kind);
-            const bool per_row = shape.extent().rows > 1;
-            if (!per_row && !totals) totals = sum_gradient_rows(task);
-            View source = (per_row ? gradient_rows(task) : totals).from(0, 0, m_row.column[kind]);
+            const Extent extent = shape.extent();
+            const View dense = shape.dense_view(wanted(task, kind), m_problem.dtype);
+            View source = (extent.rows > 1 ? task.gradient_rows : sums).from(0, 0, m_row.column[kind]);
             source.step_stride = padded(m_problem.hidden_size);
-            if (task.ends)
-                queue({.destination = shape.dense_view(wanted(task, kind), m_problem.dtype),
-                       .extent = shape.extent(),
-                       .source = source});
+            queue(RowFold{dense, source, extent.rows, extent.rows > 1 ? extent.rows : count, extent.columns,
+                          false, extent.steps});
         }
     }
 
-    /// Adds the chunk to the lane's partial sums. After the last chunk, the result's first row is the total.
-    View sum_gradient_rows(const Task& task) const {
-        View sums = View::dense(lane_of(task).row_sums.in(m_workspace), m_real, 0, m_row.width);
-        View spare = View::dense(lane_of(task).folded_row_sums.in(m_workspace), m_real, 0, m_row.width);
-        int64_t count = m_stack.memory.row_sum_count;
-        m_stack.primitives.fold_rows(
-            {sums, gradient_rows(task), count, task.steps * m_problem.batch, m_row.width, !task.starts});
-        while (task.ends && count > 1) {
-            const int64_t fewer = ceil_div(count, StackMemory::kFoldRatio);
-            m_stack.primitives.fold_rows({spare, sums, fewer, count, m_row.width, false});
-            std::swap(sums, spare);
-            count = fewer;
-        }
-        return sums;
-    }
-
+    const BulkOrder& m_order;
     SavedRow m_saved;
     GradientRow m_row;
     DType m_real;

@@ -35,7 +35,7 @@ private:
                                    .transpose_b = true});
         }
         flush();
-        in_branches(static_cast<int>(projections.size()), [&](int branch) { matmul(projections[branch]); });
+        in_branches(static_cast<int>(projections.size()), [&](int branch) { queue(projections[branch]); });
         run_sweeps(sweeps);
     }
 

@@ -29,6 +29,9 @@ struct Task {
 struct Schedule {
     int layers_at_once = 1;
     int64_t chunk_steps = 1;
+    /// For the backward pass of a single step without resets: the sweep leaves in h_out only what does not
+    /// pass through weight_hh, and the stack adds the rest among its bulk products.
+    bool defers_state_product = false;
 
     /// The longest even chunks whose gates fit the scratch budget.
     static Schedule within_budget(const Problem& problem, DType storage, int layers_at_once);

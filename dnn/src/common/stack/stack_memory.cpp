@@ -1,6 +1,7 @@
 #include "common/stack/stack_memory.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "common/recurrent/rows.h"
 #include "common/recurrent/weights.h"
@@ -20,12 +21,6 @@ int64_t copy_elements(const Problem& problem, int kind, bool always) {
     return elements;
 }
 
-/// The multiply-adds below which a product leaves a GPU room for others. Exact Float32 is far slower per
-/// term.
-double small_product(const Problem& problem) {
-    return problem.dtype.size() == 2 || problem.tf32 ? 1e10 : 3e8;
-}
-
 int between_layer_count(const Problem& problem, const Schedule& schedule, DType storage) {
     const bool inner_in_reserve = !problem.backward && problem.has_reserve;
     const int count = (inner_in_reserve ? 0 : problem.layers - 1) +
@@ -33,24 +28,75 @@ int between_layer_count(const Problem& problem, const Schedule& schedule, DType 
     return std::min(count, schedule.layers_at_once + 1);
 }
 
+using BranchBytes = std::array<size_t, Primitives::kMostBranches>;
+
+/// The scratch that each branch's products ask for.
+BranchBytes matmul_needs(const Problem& problem, const Schedule& schedule, const Primitives& primitives) {
+    const View stored{.dtype = primitives.storage_dtype(problem.dtype).enumv()};
+    const int64_t rows = schedule.chunk_steps * problem.batch;
+    const int64_t gates = problem.gates_width();
+    const int64_t state = padded(problem.state_size());
+    BranchBytes bytes{};
+    const auto ask = [&](int branch, Matmul product) {
+        product.a = product.b = product.c = stored;
+        product.tf32 = problem.tf32;
+        bytes[branch] = std::max(bytes[branch], primitives.matmul_workspace_bytes(product));
+    };
+    const auto ask_for_weight = [&](int branch, int64_t columns) {
+        if (problem.wants_dw) ask(branch, {.m = gates, .n = columns, .k = rows, .transpose_a = true});
+    };
+    const int lanes = std::min(schedule.lanes(problem), Primitives::kMostBranches);
+    for (int layer = 0; layer < std::min(problem.layers, 2); ++layer) {
+        const int64_t input = padded(problem.layer_input_size(layer));
+        for (int lane = 0; !problem.backward && lane < lanes; ++lane)
+            ask(lane, {.m = rows, .n = gates, .k = input, .transpose_b = true});
+        if (problem.backward) ask(kOfInput, {rows, input, gates});
+        ask_for_weight(kOfInputWeight, input);
+    }
+    ask_for_weight(kOfRecurrentWeights, state);
+    // A sweep's own products have all branches' scratch.
+    ask(schedule.defers_state_product ? kOfState : 0,
+        problem.backward ? Matmul{problem.batch, state, gates}
+                         : Matmul{.m = problem.batch, .n = gates, .k = state, .transpose_b = true});
+    return bytes;
+}
+
+/// Branches that run side by side share the device too, so each needs less room to split its sums than it
+/// would alone. An `exact` product also keeps an operand there, and gets all that it asks for.
+void book_matmul(StackMemory& memory, MemoryPlan& plan, const BranchBytes& needs, bool exact) {
+    const size_t shared = size_t{memory.storage.size() == 2 ? 8U : 12U} << 20;
+    const size_t all = std::accumulate(needs.begin(), needs.end(), size_t{0});
+    if (!memory.order.side_by_side || all == 0) {
+        memory.matmul = plan.book(std::ranges::max(needs));
+        return;
+    }
+    const double share = exact ? 1 : static_cast<double>(std::min(shared, all)) / static_cast<double>(all);
+    const size_t start = plan.bytes();
+    for (size_t branch = 0; branch < needs.size(); ++branch)
+        memory.branch_matmul[branch] =
+            plan.book(static_cast<size_t>(share * static_cast<double>(needs[branch])));
+    memory.matmul = {start, plan.bytes() - start};
+}
+
 }  // namespace
 
 StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const Sweeper::Needs& needs,
                          const Primitives& primitives)
-    : storage(primitives.storage_dtype(problem.dtype)), lanes(schedule.lanes(problem)) {
+    : storage(primitives.storage_dtype(problem.dtype)),
+      order(problem, schedule, primitives),
+      lanes(schedule.lanes(problem)) {
     const DType real = real_dtype(storage);
     const bool converts = storage != problem.dtype;
     const bool chunked = schedule.chunks(problem) > 1;
+    const DType summed = matrix_sum_dtype(storage, chunked);
     const int64_t rows = schedule.chunk_steps * problem.batch;
     const int64_t gates_width = problem.backward ? GradientRow(problem).width : problem.gates_width();
-    const int64_t input_width =
-        padded(std::max(problem.input_size, problem.layer_input_size(problem.layers - 1)));
     const int64_t state_width = padded(problem.state_size());
-    row_sum_count = std::min(ceil_div(rows, kFoldRatio), kMostRowSums);
-
-    side_by_side = static_cast<double>(rows * problem.gates_width()) *
-                       static_cast<double>(std::max(input_width, state_width)) <
-                   small_product(problem);
+    const int64_t staged_width =
+        std::max(padded(std::max(problem.input_size, problem.layer_input_size(problem.layers - 1))),
+                 problem.backward ? state_width : 0);
+    if (chunked || rows > order.last_fold_rows)
+        row_sum_count = std::min(ceil_div(rows, kFoldRatio), kMostRowSums);
 
     MemoryPlan plan;
     for (LaneMemory& lane : lanes) {
@@ -58,19 +104,18 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
             lane.padded_weights[kind] =
                 plan.book(copy_elements(problem, kind, converts || needs.must_align(kind)), storage);
         }
-        lane.staged_input = plan.book(rows * input_width, storage);
+        lane.staged_input = plan.book(rows * staged_width, storage);
+        lane.staged_gradient =
+            order.shares_staging ? lane.staged_input : plan.book(rows * staged_width, storage);
         if (!needs.projects_inputs) lane.gates = plan.book(rows * gates_width, storage);
-        if (problem.backward)
-            lane.staged_dx = side_by_side ? plan.book(rows * input_width, storage) : lane.staged_input;
-        if (problem.backward) lane.staged_dy = plan.book(rows * state_width, storage);
         if (problem.has_lengths || problem.has_resets) lane.controls = plan.book(rows, dtype::Int32());
         if (problem.masks_zoneout) lane.zoneout_mask = plan.book(rows * state_width, storage);
-        if (chunked) lane.h = plan.book(problem.batch * problem.state_size(), real);
+        if (chunked || schedule.defers_state_product) lane.h = plan.book(problem.batch * state_width, real);
         if (chunked && problem.shape().has_cell_state)
             lane.c = plan.book(problem.batch * problem.hidden_size, real);
         if (!problem.wants_dw) continue;
         for (const WeightKind kind : {kInputWeight, kRecurrentWeight, kProjection}) {
-            lane.matrix_sums[kind] = plan.book(copy_elements(problem, kind, converts || chunked), real);
+            lane.matrix_sums[kind] = plan.book(copy_elements(problem, kind, summed != problem.dtype), summed);
         }
         lane.row_sums = plan.book(row_sum_count * gates_width, real);
         lane.folded_row_sums = plan.book(ceil_div(row_sum_count, kFoldRatio) * gates_width, real);
@@ -82,9 +127,9 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
     for (Region& region : between_layers)
         region = plan.book(problem.steps * problem.batch * between_width, storage);
     sweeper = plan.book(needs.scratch_bytes);
-    const int64_t result_rows = problem.wants_dw ? std::max(input_width, state_width) : problem.batch;
     if (!needs.projects_inputs)
-        matmul = plan.book(primitives.matmul_workspace_bytes(result_rows * problem.gates_width()));
+        book_matmul(*this, plan, matmul_needs(problem, schedule, primitives),
+                    problem.dtype.size() > 2 && !problem.tf32);
     bytes = plan.bytes();
 }
 

@@ -89,30 +89,45 @@ void StackRun::set_states(Sweep& sweep, const Task& task) const {
     sweep.c_out = pick(task.ends, CY, DCX, lane.c, m_problem.hidden_size);
 }
 
-View StackRun::input_matrix(const Task& task) {
+View StackRun::input_sequence(const Task& task) const {
+    return task.layer == 0 ? m_tensors[X] : inner_output(task.layer - 1);
+}
+
+Transfer StackRun::input_staging(const Task& task) const {
     const bool first = task.layer == 0;
     const int64_t width = m_problem.layer_input_size(task.layer);
-    const View sequence = first ? m_tensors[X] : inner_output(task.layer - 1);
-    Transfer staged = staging(task, lane_of(task).staged_input, sequence, width);
+    Transfer staged = staging(task, lane_of(task).staged_input, input_sequence(task), width);
     if (!first) staged.mask = dropout_after(task.layer - 1);
     if (!first && m_problem.sums_directions) staged.addend = staged.source.from(0, 0, width);
     // The padding of x may hold NaN, which a sum over rows would spread. Inner outputs are zero there.
     if (first && m_problem.backward) staged.lengths = m_tensors.lengths;
+    return staged;
+}
 
-    const View direct = as_matrix(sequence, task, width);
-    if (direct && staged.mask.state == nullptr && !staged.addend && staged.lengths == nullptr) return direct;
+View StackRun::input_in_place(const Task& task) const {
+    const Transfer staged = input_staging(task);
+    if (staged.mask.state != nullptr || staged.addend || staged.lengths != nullptr) return {};
+    return as_matrix(input_sequence(task), task, m_problem.layer_input_size(task.layer));
+}
+
+View StackRun::input_matrix(const Task& task) {
+    if (const View in_place = input_in_place(task)) return in_place;
+    const Transfer staged = input_staging(task);
     queue(staged);
     return staged.destination;
 }
 
 View StackRun::as_matrix(const View& sequence, const Task& task, int64_t width) const {
-    constexpr int64_t kMostPitch = int64_t{1} << 30;
     View matrix = sequence.from(task.first_step);
     if (m_problem.batch == 1) matrix.row_stride = task.steps == 1 ? width : matrix.step_stride;
     const bool even = task.steps == 1 || matrix.step_stride == m_problem.batch * matrix.row_stride;
-    const bool fits =
-        matrix.dtype == m_storage.enumv() && width % kPack == 0 && matrix.rows_aligned_to(kPack);
-    return even && fits && matrix.row_stride >= width && matrix.row_stride < kMostPitch ? matrix : View{};
+    return even && matrix.dtype == m_storage.enumv() && fits_product(matrix, width) ? matrix : View{};
+}
+
+bool StackRun::fits_product(const View& rows, int64_t width) {
+    constexpr int64_t kMostPitch = int64_t{1} << 30;
+    return width % kPack == 0 && rows.rows_aligned_to(kPack) && rows.row_stride >= width &&
+           rows.row_stride < kMostPitch;
 }
 
 Transfer StackRun::staging(const Task& task, Region region, const View& sequence, int64_t width) const {
@@ -140,28 +155,29 @@ View StackRun::inner_output(int layer) const {
 }
 
 void StackRun::flush() {
+    if (!m_products.empty() || !m_folds.empty())
+        m_stack.primitives.run_together(m_products, m_folds, m_matmul_workspace);
     m_stack.primitives.transfer(m_transfers);
+    m_products.clear();
+    m_folds.clear();
     m_transfers.clear();
 }
 
 void StackRun::in_branches(int branches, const std::function<void(int)>& work) {
-    const Workspace whole = m_matmul_workspace;
-    const auto run_branch = [&](int branch, Workspace scratch) {
-        m_matmul_workspace = scratch;
+    const StackMemory& memory = m_stack.memory;
+    const bool at_once = memory.order.side_by_side && branches > 1;
+    const auto run_branch = [&](int branch) {
+        if (at_once) m_matmul_workspace = memory.branch_matmul[branch].workspace(m_workspace);
         work(branch);
-        flush();
+        if (!memory.order.together) flush();
     };
-    if (m_stack.memory.side_by_side && branches > 1) {
-        m_stack.primitives.side_by_side(branches, whole, run_branch);
+    if (at_once) {
+        m_stack.primitives.side_by_side(branches, run_branch);
     } else {
-        for (int branch = 0; branch < branches; ++branch) run_branch(branch, whole);
+        for (int branch = 0; branch < branches; ++branch) run_branch(branch);
     }
-    m_matmul_workspace = whole;
-}
-
-void StackRun::matmul(Matmul product) const {
-    product.tf32 = m_problem.tf32;
-    m_stack.primitives.matmul(product, m_matmul_workspace);
+    m_matmul_workspace = memory.matmul.workspace(m_workspace);
+    flush();
 }
 
 void StackRun::run_sweeps(std::span<const Sweep> sweeps) const {

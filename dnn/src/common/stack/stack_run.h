@@ -20,7 +20,7 @@ struct Stack {
 void run_forward(const Stack& stack, const Tensors& tensors, std::byte* workspace);
 void run_backward(const Stack& stack, const Tensors& tensors, std::byte* workspace);
 
-/// What the two passes share in one call. Transfers queue up until flush(), to share a launch.
+/// What the two passes share in one call. Bulk operations queue up until flush(), to share launches.
 class StackRun {
 public:
     StackRun(const Stack& stack, const Tensors& tensors, std::byte* workspace);
@@ -30,6 +30,8 @@ protected:
     Sweep begin_sweep(const Task& task);
     /// The task's chunk of its layer's input, as a padded matrix of steps·batch rows.
     View input_matrix(const Task& task);
+    /// The same if it takes no staging; else absent.
+    View input_in_place(const Task& task) const;
     /// The task's chunk of a sequence as such a matrix, if it already is one; else absent.
     View as_matrix(const View& sequence, const Task& task, int64_t width) const;
     /// Pads the task's chunk of a sequence into a lane's region.
@@ -40,6 +42,8 @@ protected:
     /// Both directions of an inner layer's forward output, side by side.
     View inner_output(int layer) const;
 
+    /// Whether a product can take rows of this width as they lie.
+    static bool fits_product(const View& rows, int64_t width);
     View chunk_view(Region region, int64_t width) const {
         return View::dense(region.in(m_workspace), m_storage, m_problem.batch, width);
     }
@@ -49,10 +53,12 @@ protected:
     const LaneMemory& lane_of(const Task& task) const { return m_stack.memory.lanes[task.lane]; }
 
     void queue(const Transfer& transfer) { m_transfers.push_back(transfer); }
+    void queue(const RowFold& fold) { m_folds.push_back(fold); }
+    void queue(const Matmul& product) { m_products.emplace_back(product).tf32 = m_problem.tf32; }
+    /// Runs the products and folds in any order, and then the transfers in any order.
     void flush();
-    /// Runs work(branch) for branches that share nothing.
+    /// Runs and flushes work(branch) for branches that share nothing.
     void in_branches(int branches, const std::function<void(int)>& work);
-    void matmul(Matmul product) const;
     void run_sweeps(std::span<const Sweep> sweeps) const;
 
     const Stack& m_stack;
@@ -63,10 +69,14 @@ protected:
 
 private:
     View padded_weight(const Task& task, int kind);
+    View input_sequence(const Task& task) const;
+    Transfer input_staging(const Task& task) const;
     View step_controls(const Task& task) const;
     View zoneout_mask(const Task& task);
     void set_states(Sweep& sweep, const Task& task) const;
 
+    std::vector<Matmul> m_products;
+    std::vector<RowFold> m_folds;
     std::vector<Transfer> m_transfers;
     Workspace m_matmul_workspace;
 };

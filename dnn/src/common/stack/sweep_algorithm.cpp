@@ -7,6 +7,30 @@
 namespace rondo::recurrent {
 namespace {
 
+double cost_of(const Problem& problem, const Schedule& schedule, const Sweeper::Needs& needs) {
+    return schedule.cost(problem, needs.run_cost, needs.step_cost, !needs.projects_inputs);
+}
+
+/// Shortens backward's chunks while its scratch is large beside the reserve, if that costs little time.
+Schedule frugal(const Problem& problem, const Schedule& given, const Sweeper::Needs& needs,
+                const Primitives& primitives) {
+    constexpr double kMostSlowdown = 1.02;
+    constexpr size_t kFewElements = 18 << 20;
+    const DType storage = primitives.storage_dtype(problem.dtype);
+    const size_t enough = std::max(Reserve(problem, storage).bytes() / 2, storage.size(kFewElements));
+    Schedule best = given;
+    for (size_t bytes = StackMemory(problem, best, needs, primitives).bytes; bytes > enough;) {
+        Schedule shorter = best;
+        shorter.chunk_steps = ceil_div(problem.steps, best.chunks(problem) + 1);
+        const size_t fewer = StackMemory(problem, shorter, needs, primitives).bytes;
+        if (fewer >= bytes ||
+            cost_of(problem, shorter, needs) > kMostSlowdown * cost_of(problem, given, needs))
+            break;
+        std::tie(best, bytes) = std::tie(shorter, fewer);
+    }
+    return best;
+}
+
 class StackPlan final : public RecurrentPlan {
 public:
     explicit StackPlan(Stack stack) : m_stack(std::move(stack)) {}
@@ -14,9 +38,7 @@ public:
     size_t workspace_bytes() const override { return m_stack.memory.bytes; }
 
     double cost() const override {
-        const Sweeper::Needs needs = m_stack.sweeper->needs();
-        return m_stack.schedule.cost(m_stack.problem, needs.run_cost, needs.step_cost,
-                                     !needs.projects_inputs);
+        return cost_of(m_stack.problem, m_stack.schedule, m_stack.sweeper->needs());
     }
 
     void run(const Tensors& tensors, std::byte* workspace) const override {
@@ -39,6 +61,7 @@ RecurrentProposal SweepAlgorithm::propose(const Problem& problem, size_t workspa
 RecurrentProposal SweepAlgorithm::propose_stack(const Problem& problem, size_t workspace_limit) const {
     auto [sweeper, schedule, refusal] = offer(problem);
     if (!sweeper) return RecurrentProposal::refuse(refusal);
+    if (problem.backward) schedule = frugal(problem, schedule, sweeper->needs(), m_primitives);
     StackMemory memory(problem, schedule, sweeper->needs(), m_primitives);
     // Carrying sums between chunks takes memory too, so the shortest chunk is not always the smallest plan.
     for (Schedule shorter = schedule; memory.bytes > workspace_limit && shorter.chunk_steps > 1;) {

@@ -2,6 +2,7 @@
 
 #include "common/stack/sweep_algorithm.h"
 #include "cuda/algorithms.h"
+#include "cuda/fused_step/backward.h"
 #include "cuda/fused_step/step.h"
 
 namespace rondo::cuda {
@@ -156,13 +157,19 @@ public:
 
 private:
     Offer offer(const Problem& problem) const override {
-        if (problem.backward) return {nullptr, {}, "it has no backward kernel"};
         if (const char* reason = why_not_fusable(problem)) return {nullptr, {}, reason};
+        if (problem.backward) return offer_backward(problem);
         if (problem.hidden_size > kMostGridHeight)
             return {nullptr, {}, "it takes at most 65535 hidden units"};
         return {std::make_unique<FusedSweeper>(m_context, primitives(), problem,
                                                cheapest_split(problem, m_context.multiprocessors)),
                 recurrent::Schedule::within_budget(problem, problem.dtype, 1)};
+    }
+
+    Offer offer_backward(const Problem& problem) const {
+        if (problem.steps > 1) return {nullptr, {}, "its backward takes a single step"};
+        if (problem.has_resets) return {nullptr, {}, "its backward takes no resets"};
+        return {make_backward_sweeper(m_context, problem), {.defers_state_product = true}};
     }
 
     const Context& m_context;

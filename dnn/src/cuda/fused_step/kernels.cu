@@ -3,6 +3,7 @@
 #include "cuda/forward_pair.cuh"
 #include "cuda/fused_step/step.h"
 #include "cuda/state.cuh"
+#include "cuda/warp_sums.cuh"
 
 namespace rondo::cuda::fused_step {
 namespace {
@@ -80,43 +81,7 @@ private:
             const int line = index % kLines, offset = at + index / kLines * kPanelBytes;
             loaded[line][index / kLines] = load_if(offset < end, m_lines[line] + offset);
         }
-        if constexpr (sizeof(Element) == 4) {
-            add_scaled(loaded);
-        } else {
-#pragma unroll
-            for (int index = 0; index < kStretch * tile.weight_fragments * tile.batch_fragments; ++index) {
-                const int batch = index % tile.batch_fragments,
-                          weight = index / tile.batch_fragments % tile.weight_fragments,
-                          panel = index / (tile.batch_fragments * tile.weight_fragments);
-                const uint4 first = loaded[2 * weight][panel], second = loaded[2 * weight + 1][panel],
-                            operand = loaded[kWeightLines + batch][panel];
-                multiply_add<Element>(m_sums[weight][batch],
-                                      weight_fragment({first.x, first.y}, {second.x, second.y}),
-                                      {operand.x, operand.y});
-                multiply_add<Element>(m_sums[weight][batch],
-                                      weight_fragment({first.z, first.w}, {second.z, second.w}),
-                                      {operand.z, operand.w});
-            }
-        }
-    }
-
-    __device__ __forceinline__ void add_scaled(const uint4 (&loaded)[kLines][kStretch]) {
-#pragma unroll
-        for (int weight = 0; weight < tile.weight_fragments; ++weight) {
-            const uint4* const first = loaded[2 * weight];
-            const uint4* const second = loaded[2 * weight + 1];
-            const Scale scale(
-                largest_in_line(fmaxf(largest_of<kStretch>(first), largest_of<kStretch>(second))));
-            const auto fragment = [&](int k, int part) {
-                return weight_fragment(SplitQuad(first[k], scale.up).part[part],
-                                       SplitQuad(second[k], scale.up).part[part]);
-            };
-#pragma unroll
-            for (int batch = 0; batch < tile.batch_fragments; ++batch) {
-                ScaledOperand<kStretch>(loaded[kWeightLines + batch])
-                    .template add_product<parts_of(format)>(m_sums[weight][batch], scale.down, fragment);
-            }
-        }
+        m_sums.add(loaded);
     }
 
     __device__ __forceinline__ void deliver() const {
@@ -126,7 +91,7 @@ private:
                       weight = index / 2 / tile.batch_fragments;
             const int row = m_first_row + batch * kFragmentBatch + 2 * fragment_quarter() + second;
             partial_sum<tile>(m_step, m_depth_warp, row, weight * kFragmentSize / 2 + fragment_line()) =
-                m_sums[weight][batch].row[second];
+                m_sums.of[weight][batch].row[second];
         }
     }
 
@@ -134,7 +99,7 @@ private:
     int m_depth_warp, m_first_row;
     /// The thread's lines of the weights, and then of the operand.
     const std::byte* m_lines[kLines];
-    Sums m_sums[tile.weight_fragments][tile.batch_fragments];
+    WarpSums<format, tile.weight_fragments, tile.batch_fragments> m_sums;
 };
 
 /// A thread's two units, for every few of the block's rows.

@@ -32,7 +32,7 @@ struct WarpTile {
     }
 };
 
-inline constexpr std::array<WarpTile, 5> kWarpTiles{{{1, 1}, {1, 2}, {2, 2}, {1, 4}, {4, 2}}};
+inline constexpr std::array<WarpTile, 6> kWarpTiles{{{1, 1}, {1, 2}, {2, 2}, {1, 4}, {3, 2}, {4, 2}}};
 
 struct Split {
     /// An index into kWarpTiles.

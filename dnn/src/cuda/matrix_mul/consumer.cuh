@@ -5,11 +5,6 @@
 
 namespace rondo::cuda::fused {
 
-/// Tells the producer that the warp is done with a stage.
-__device__ inline void release(uint64_t& empty) {
-    if (threadIdx.x % kWarpSize == 0) ptx::mbarrier_arrive(&empty);
-}
-
 /// Sums the products of one box of a tile's rows. `hand_over` is called once the last has been started.
 template <class T, TileShape shape, bool a_along_k, bool b_along_k>
 __device__ void multiply(const Job& job, int row_box, Cursor<Shared<shape>::kStages>& cursor,

@@ -1,14 +1,10 @@
 // The order of a block's tiles, and the ring of stages between its producer and its crews.
 #pragma once
 
-#include <cuda/ptx>
-
 #include "cuda/matrix_mul/fused.h"
-#include "cuda/platform.cuh"
+#include "cuda/ring.cuh"
 
 namespace rondo::cuda::fused {
-
-namespace ptx = ::cuda::ptx;
 
 /// Each crew has a barrier for its turn and one for its bias.
 enum NamedBarrier : uint8_t { kProducerBarrier = 1, kTurnBarrier, kBiasBarrier = kTurnBarrier + kCrews };
@@ -57,29 +53,5 @@ struct Shared {
         return *reinterpret_cast<Shared*>(fused_memory);
     }
 };
-
-/// A place in the ring.
-template <int kStages>
-struct Cursor {
-    int stage = 0;
-    unsigned lap = 0;
-
-    __device__ void advance() {
-        if (++stage == kStages) {
-            stage = 0;
-            ++lap;
-        }
-    }
-
-    __device__ void skip(int steps) {
-        lap += (stage + steps) / kStages;
-        stage = (stage + steps) % kStages;
-    }
-};
-
-__device__ inline void wait_for_lap(uint64_t& barrier, unsigned lap) {
-    while (!ptx::mbarrier_try_wait_parity(&barrier, lap & 1)) {
-    }
-}
 
 }  // namespace rondo::cuda::fused

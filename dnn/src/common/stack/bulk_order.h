@@ -1,0 +1,32 @@
+#pragma once
+
+#include "common/stack/schedule.h"
+
+namespace rondo::recurrent {
+
+/// What follows a backward sweep, the longest first.
+enum BackwardBranch : uint8_t {
+    kOfInputWeight,
+    kOfRecurrentWeights,
+    kOfVectors,
+    kOfInput,
+    kOfState,
+    kBackwardBranches
+};
+static_assert(kBackwardBranches <= Primitives::kMostBranches);
+
+/// How the bulk operations of a wave share the device. By default they run in turn.
+struct BulkOrder {
+    BulkOrder(const Problem& problem, const Schedule& schedule, const Primitives& primitives);
+
+    /// A backward wave has so few rows that launches are its cost, so all its branches are flushed as one.
+    bool together = false;
+    /// The products are too small to fill a device alone, so the branches run side by side.
+    bool side_by_side = false;
+    /// The input and its gradient take turns in one staging region.
+    bool shares_staging = true;
+    /// The most rows that the last fold of the vectors' gradients takes.
+    int64_t last_fold_rows = 64;
+};
+
+}  // namespace rondo::recurrent

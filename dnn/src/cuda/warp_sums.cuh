@@ -1,0 +1,77 @@
+// A warp's sums for kernels that read both operands straight from global memory.
+#pragma once
+
+#include "cuda/mma.cuh"
+
+namespace rondo::cuda {
+
+template <Format format, int weight_fragments, int batch_fragments>
+struct WarpSums {
+    /// A thread has two lines of each weight fragment, and then one of each batch fragment.
+    static constexpr int kWeightLines = 2 * weight_fragments;
+    static constexpr int kLines = kWeightLines + batch_fragments;
+
+    Sums of[weight_fragments][batch_fragments];
+
+    /// `loaded` has 16 bytes of each line's depth for each panel.
+    template <int panels>
+    __device__ __forceinline__ void add(const uint4 (&loaded)[kLines][panels]) {
+        if constexpr (format == Format::FLOAT32) {
+            add_scaled(loaded);
+        } else {
+#pragma unroll
+            for (int index = 0; index < panels * weight_fragments * batch_fragments; ++index) {
+                const int batch = index % batch_fragments,
+                          weight = index / batch_fragments % weight_fragments,
+                          panel = index / (batch_fragments * weight_fragments);
+                const uint4 first = loaded[2 * weight][panel], second = loaded[2 * weight + 1][panel],
+                            operand = loaded[kWeightLines + batch][panel];
+                add_words(of[weight][batch], weight_fragment({first.x, first.y}, {second.x, second.y}),
+                          {operand.x, operand.y});
+                add_words(of[weight][batch], weight_fragment({first.z, first.w}, {second.z, second.w}),
+                          {operand.z, operand.w});
+            }
+        }
+    }
+
+private:
+    /// Tensor cores would truncate.
+    __device__ static unsigned to_tf32(unsigned bits) {
+        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+        return bits;
+    }
+
+    __device__ __forceinline__ static void add_words(Sums& sums, uint4 weights, uint2 operand) {
+        if constexpr (format == Format::TF32) {
+            asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, "
+                "%9}, "
+                "{%0, %1, %2, %3};"
+                : "+f"(sums.row[0].x), "+f"(sums.row[1].x), "+f"(sums.row[0].y), "+f"(sums.row[1].y)
+                : "r"(to_tf32(weights.x)), "r"(to_tf32(weights.y)), "r"(to_tf32(weights.z)),
+                  "r"(to_tf32(weights.w)), "r"(to_tf32(operand.x)), "r"(to_tf32(operand.y)));
+        } else {
+            multiply_add<ElementOf<format>>(sums, weights, operand);
+        }
+    }
+
+    template <int panels>
+    __device__ __forceinline__ void add_scaled(const uint4 (&loaded)[kLines][panels]) {
+#pragma unroll
+        for (int weight = 0; weight < weight_fragments; ++weight) {
+            const uint4* const first = loaded[2 * weight];
+            const uint4* const second = loaded[2 * weight + 1];
+            const Scale scale(largest_in_line(fmaxf(largest_of<panels>(first), largest_of<panels>(second))));
+            const auto fragment = [&](int k, int part) {
+                return weight_fragment(SplitQuad(first[k], scale.up).part[part],
+                                       SplitQuad(second[k], scale.up).part[part]);
+            };
+#pragma unroll
+            for (int batch = 0; batch < batch_fragments; ++batch) {
+                ScaledOperand<panels>(loaded[kWeightLines + batch])
+                    .template add_product<parts_of(format)>(of[weight][batch], scale.down, fragment);
+            }
+        }
+    }
+};
+
+}  // namespace rondo::cuda
