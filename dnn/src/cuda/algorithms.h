@@ -14,6 +14,8 @@ std::unique_ptr<recurrent::RecurrentAlgorithm> make_resident(const Context& cont
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_narrow(const Context& context, Primitives& primitives);
 /// One launch per chunk of time, as wgmma products with the cell as their epilogue. Meant for wide batches.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_tiled(const Context& context, Primitives& primitives);
+/// One launch per chunk of time for any cell, with as much of the weights on chip as fits.
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_phased(const Context& context, Primitives& primitives);
 /// One launch per forward step, for both products and the cell. Meant for sequences of a step or two.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_fused_step(const Context& context,
                                                                Primitives& primitives);

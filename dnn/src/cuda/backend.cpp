@@ -33,6 +33,7 @@ public:
         tables.recurrent.add(make_resident(m_context, *m_primitives));
         tables.recurrent.add(make_narrow(m_context, *m_primitives));
         tables.recurrent.add(make_tiled(m_context, *m_primitives));
+        tables.recurrent.add(make_phased(m_context, *m_primitives));
         tables.recurrent.add(make_fused_step(m_context, *m_primitives));
         tables.recurrent.add(make_stepwise(m_context, *m_primitives));
         for (const RowPlacement placement : {RowPlacement::ON_CHIP, RowPlacement::SPLIT}) {

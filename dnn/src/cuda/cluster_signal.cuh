@@ -7,8 +7,8 @@
 namespace rondo::cuda {
 
 #if __CUDA_ARCH__ >= 900
-/// An mbarrier in the receiving block that counts the bytes of the cluster's messages. The barriers lie at the
-/// start of shared memory in pairs, for even and odd steps.
+/// An mbarrier in the receiving block that counts the bytes of the cluster's messages. The barriers lie at
+/// the start of shared memory in pairs, for even and odd steps.
 class ClusterSignal {
 public:
     __device__ ClusterSignal(int pair, int step, int incoming_bytes)

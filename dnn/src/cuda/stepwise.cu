@@ -36,7 +36,8 @@ private:
     Offer offer(const Problem& problem) const override {
         Offer result{nullptr, recurrent::Schedule::within_budget(problem, problem.dtype, 1)};
         with_float_type<Platform>(problem.dtype.enumv(), [&]<class T>(std::type_identity<T>) {
-            result.sweeper = std::make_unique<recurrent::stepwise::StepwiseSweeper<Platform, T>>(
+            constexpr int kWide = sizeof(T) <= sizeof(float) ? 4 : 1;
+            result.sweeper = std::make_unique<recurrent::stepwise::StepwiseSweeper<Platform, T, kWide>>(
                 Platform{&m_context}, primitives(), problem, step_cost(problem, m_context.multiprocessors));
         });
         return result;

@@ -17,8 +17,8 @@ struct Wavefront {
     double cost;
 };
 
-/// Tries each number of layers at once with `plan_for(schedule)`, which gives an optional Plan with a run_cost
-/// and a step_cost. Short chunks fill a wavefront sooner, and long ones need fewer launches.
+/// Tries each number of layers at once with `plan_for(schedule)`, which gives an optional Plan with a
+/// run_cost and a step_cost. Short chunks fill a wavefront sooner, and long ones need fewer launches.
 template <class Plan>
 std::optional<Wavefront<Plan>> cheapest_wavefront(const recurrent::Problem& problem, auto plan_for) {
     const int most_layers =

@@ -78,8 +78,8 @@ class CudaContention : public HandleTest, public ::testing::WithParamInterface<L
 };
 
 TEST_P(CudaContention, FourStreamsBesideALargeProductFinishAndMatch) {
-    const Scenario scenario =
-        random_scenario(param::LSTM{.hidden_size = GetParam().hidden}, GetParam().sizes, dtype::BFloat16(), m_random);
+    const Scenario scenario = random_scenario(param::LSTM{.hidden_size = GetParam().hidden}, GetParam().sizes,
+                                              dtype::BFloat16(), m_random);
     BusyStream busy(m_random);
     const PlacedScenario placed(*m_handle, scenario);
     for (const AlgorithmInfo& info : placed.backward.op->algorithms(placed.arguments)) {
@@ -90,7 +90,8 @@ TEST_P(CudaContention, FourStreamsBesideALargeProductFinishAndMatch) {
 
 // Blocks that meet in L2, in a cluster, and over the whole chip.
 INSTANTIATE_TEST_SUITE_P(Loads, CudaContention,
-                         ::testing::Values(Load{1024, {128, 16, 16}}, Load{256, {512, 4, 16}}, Load{256, {8, 1100, 16}}));
+                         ::testing::Values(Load{1024, {128, 16, 16}}, Load{256, {512, 4, 16}},
+                                           Load{256, {8, 1100, 16}}));
 
 }  // namespace
 }  // namespace rondo::test

@@ -2,63 +2,48 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
-#include "common/cells/rnn.h"
-#include "common/stepwise/layer_norm_lstm.h"
-#include "common/stepwise/unit_kernels.h"
+#include "common/stepwise/kernels.h"
+#include "common/stepwise/step.h"
 
 namespace rondo::recurrent::stepwise {
 
-template <class Platform, class T>
+/// Where a step has many units, each call of a kernel takes `kWide` of them if it can.
+template <class Platform, class T, int kWide = 1>
 class StepwiseSweeper final : public Sweeper {
     using Step = stepwise::Step<Platform, T>;
-    using Usual = typename Step::Usual;
-    using Custom = typename Step::Custom;
 
 public:
     /// `step_cost` is the microseconds that one sweep's step takes.
     StepwiseSweeper(Platform platform, Primitives& primitives, const Problem& problem, double step_cost)
         : m_platform(platform),
           m_primitives(primitives),
-          m_problem(problem),
+          m_plan(problem),
+          m_batch(problem.batch),
+          m_tf32(problem.tf32),
           m_storage(primitives.storage_dtype(problem.dtype)),
-          m_step_cost(step_cost * problem.directions),
-          m_usual(problem.has_usual_functions()),
-          m_plane(padded(problem.hidden_size)),
-          m_state_width(padded(problem.state_size())) {
-        const DType real = real_dtype(m_storage);
+          m_real(real_dtype(m_storage)),
+          m_step_cost(step_cost * problem.directions) {
         const auto book = [&](int64_t width, DType dtype) {
-            return Scratch{m_memory.book(problem.batch * width, dtype), dtype, width};
+            return Buffer{m_memory.book(m_batch * width, dtype), dtype, width};
         };
-        m_products = book(std::max(problem.gates_width(), m_state_width), real);
-        m_operand = book(problem.backward ? problem.gates_width() : m_state_width, m_storage);
-        m_inner = book(m_plane, m_storage);
-        m_h = book(m_state_width, real);
-        m_c = book(problem.shape().has_cell_state ? m_plane : 0, real);
+        // A plane of the state's width is always the last that its kernel uses.
+        const int64_t overhang = std::max(m_plan.state_width - m_plan.plane, 0);
+        m_products = book(m_plan.product_planes * m_plan.plane + overhang, m_real);
+        m_operands = book(m_plan.operand_planes * m_plan.plane + overhang, m_storage);
+        m_h = book(m_plan.state_width, m_real);
+        m_c = book(m_plan.has_cell_state ? m_plan.plane : 0, m_real);
     }
 
-    Needs needs() const override {
-        return {.scratch_bytes = m_memory.bytes(), .run_cost = m_step_cost / 2, .step_cost = m_step_cost};
-    }
+    Needs needs() const override { return {.scratch_bytes = m_memory.bytes(), .step_cost = m_step_cost}; }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch, Workspace workspace) const override {
-        for (const Sweep& sweep : sweeps) {
-            pad_state((m_problem.backward ? m_h : m_operand).in(scratch), sweep.h_in);
-            for (int32_t index = 0; index < sweep.steps; ++index) {
-                const Step step = step_of(sweep, index, scratch);
-                m_problem.backward ? backward(step, workspace) : forward(step, workspace);
-            }
-            if (m_problem.backward && sweep.h_out) {
-                const Transfer last{.destination = sweep.h_out,
-                                    .extent = {1, m_problem.batch, m_problem.state_size()},
-                                    .source = m_h.in(scratch)};
-                m_primitives.transfer({&last, 1});
-            }
-        }
+        for (const Sweep& sweep : sweeps) run_sweep(sweep, scratch, workspace);
     }
 
 private:
-    struct Scratch {
+    struct Buffer {
         Region region;
         DType dtype;
         int64_t width = 0;
@@ -66,118 +51,133 @@ private:
         View in(std::byte* base) const { return View::dense(region.in(base), dtype, 0, width); }
     };
 
-    void pad_state(const View& destination, const View& state) const {
-        const Transfer transfer{.destination = destination,
-                                .extent = {1, m_problem.batch, m_state_width},
-                                .source = state,
-                                .valid = {1, m_problem.batch, m_problem.state_size()}};
-        m_primitives.transfer({&transfer, 1});
+    /// The sweep's own states are used in place wherever their form allows, since a copy costs a launch.
+    void run_sweep(Sweep sweep, std::byte* scratch, Workspace workspace) const {
+        const View h = m_h.in(scratch);
+        const View c = m_c.in(scratch);
+        const View operands = m_operands.in(scratch);
+        std::vector<Transfer> before;
+        std::vector<Transfer> after;
+
+        View first_operand =
+            !m_plan.backward && sweep.h_in.dtype == m_storage.enumv() ? as_matrix(sweep.h_in) : View{};
+        if (!m_plan.backward && !first_operand) {
+            first_operand = planes_of(operands, m_plan.stages[0].operand);
+            before.push_back(copy(first_operand, sweep.h_in, m_plan.state_size));
+            before.back().extent.columns = m_plan.state_width;
+        }
+        if (!suits_kernels(sweep.h_in))
+            before.push_back(copy(h, std::exchange(sweep.h_in, h), m_plan.state_size));
+        if (!suits_kernels(sweep.c_in))
+            before.push_back(copy(c, std::exchange(sweep.c_in, c), m_plan.hidden_size));
+        // Backward's last product adds to h_out.
+        if (!suits_kernels(sweep.h_out) || (m_plan.backward && sweep.h_out && !as_matrix(sweep.h_out)))
+            after.push_back(copy(std::exchange(sweep.h_out, h), h, m_plan.state_size));
+        if (!suits_kernels(sweep.c_out))
+            after.push_back(copy(std::exchange(sweep.c_out, c), c, m_plan.hidden_size));
+
+        m_primitives.transfer(before);
+        for (int32_t index = 0; index < sweep.steps; ++index) {
+            run_step({sweep.at_step(index, h, c), m_plan, m_products.in(scratch), operands},
+                     index == 0 ? first_operand : View{}, index + 1 == sweep.steps, workspace);
+        }
+        m_primitives.transfer(after);
     }
 
-    Step step_of(const Sweep& sweep, int32_t index, std::byte* scratch) const {
-        Step step{sweep.at_step(index, m_h.in(scratch), m_c.in(scratch)),
-                  SavedRow(m_problem),
-                  GradientRow(m_problem),
-                  m_problem.hidden_size,
-                  m_problem.state_size(),
-                  m_problem.proj_size != 0,
-                  m_products.in(scratch),
-                  m_operand.in(scratch),
-                  m_inner.in(scratch)};
-        // Backward's products add to the gradient of h, so that one stays in scratch throughout.
-        if (m_problem.backward) step.sweep.h_in = step.sweep.h_out = m_h.in(scratch);
-        return step;
+    /// Forward's first product takes `first_operand` if there is one.
+    void run_step(Step step, const View& first_operand, bool is_last, Workspace workspace) const {
+        Sweep& sweep = step.sweep;
+        const View h_out = sweep.h_out;
+        // A plain LSTM's h reaches the next step only through the product, so the kernels need not carry it.
+        const bool carries_h = !m_plan.has_cell_state || sweep.controls || sweep.has_zoneout();
+        if (!carries_h && m_plan.backward) sweep.h_out = {};
+        if (!carries_h && !m_plan.backward && !sweep.saved) {
+            sweep.h_in = {};
+            if (!is_last) sweep.h_out = {};
+        }
+        for (int index = 0; index < m_plan.stage_count; ++index) {
+            const Stage& stage = m_plan.stages[index];
+            const View operand = planes_of(step.operands, stage.operand);
+            const View result = stage.adds_to_h ? h_out : planes_of(step.products, stage.result);
+            if (m_plan.backward) run_kernel<true>(step, index);
+            if (result)
+                m_primitives.matmul(
+                    product(sweep, stage, index == 0 && first_operand ? first_operand : operand, result,
+                            stage.adds_to_h && carries_h),
+                    workspace);
+            if (!m_plan.backward) run_kernel<false>(step, index);
+        }
     }
 
-    void forward(const Step& step, Workspace workspace) const {
-        const View& recurrent = step.sweep.weights[kRecurrentWeight];
-        const auto multiply = [&](const View& operand, const View& weight, const View& result, int64_t n,
-                                  int64_t k) {
-            m_primitives.matmul({.m = m_problem.batch,
-                                 .n = n,
-                                 .k = k,
-                                 .a = operand,
-                                 .b = weight,
-                                 .c = result,
-                                 .transpose_b = true,
-                                 .tf32 = m_problem.tf32},
-                                workspace);
+    View planes_of(const View& buffer, Planes planes) const {
+        return buffer.from(0, 0, planes.first * m_plan.plane);
+    }
+
+    Transfer copy(const View& destination, const View& source, int64_t width) const {
+        return {.destination = destination, .extent = {1, m_batch, width}, .source = source};
+    }
+
+    bool suits_kernels(const View& state) const {
+        return !state || (state.column_stride == 1 &&
+                          (state.dtype == m_storage.enumv() || state.dtype == m_real.enumv()));
+    }
+
+    /// An h as a product can take it, if it has that form; else absent.
+    View as_matrix(View h) const {
+        constexpr int64_t kMostPitch = int64_t{1} << 30;
+        if (m_batch == 1) h.row_stride = m_plan.state_width;
+        const bool fits = h && m_plan.state_size == m_plan.state_width && h.rows_aligned_to(kPack);
+        return fits && h.row_stride >= m_plan.state_width && h.row_stride < kMostPitch ? h : View{};
+    }
+
+    Matmul product(const Sweep& sweep, const Stage& stage, const View& operand, View result,
+                   bool accumulate) const {
+        result.row_stride =
+            std::max<int64_t>(result.row_stride, stage.result.columns());  // a lone row has none
+        return {.m = m_batch,
+                .n = stage.result.columns(),
+                .k = stage.operand.columns(),
+                .a = operand,
+                .b = sweep.weights[stage.weight].from(stage.first_gate),
+                .c = result,
+                .transpose_b = !m_plan.backward,
+                .accumulate = accumulate,
+                .tf32 = m_tf32};
+    }
+
+    template <bool backward>
+    void run_kernel(const Step& step, int stage) const {
+        const auto launch = [&]<class Kernel>(std::type_identity<Kernel>) {
+            const int columns = m_plan.kernel_width(stage) / Kernel::RowType::kUnits;
+            if constexpr (Kernel::kSpansRow) {
+                m_platform.for_each_row(m_batch, columns, RowLoop<Step, Kernel>{step});
+            } else {
+                m_platform.for_each(m_batch, columns, UnitLoop<Step, Kernel>{step});
+            }
         };
-        multiply(step.operand, recurrent, step.products, direct_gates() * m_plane, m_state_width);
-        if (m_problem.cell == CellKind::RESET_BEFORE_GRU) {
-            m_platform.for_each(m_problem.batch, m_plane, ResetForward<Step>{step});
-            multiply(step.inner, recurrent.from(direct_gates()),
-                     step.products.from(0, 0, direct_gates() * m_plane), m_plane, m_plane);
-        }
-        run_cell<CellForward, LayerNormLstmForward>(step);
-        if (step.projects) {
-            multiply(step.inner, step.sweep.weights[kProjection], step.products, m_state_width, m_plane);
-            m_platform.for_each(m_problem.batch, m_state_width, ProjectionForward<Step>{step});
-        }
+        if (kWide > 1 && stage == m_plan.cell_stage() && goes_wide(step.sweep))
+            return with_usual_kernel<typename Step::template Row<kWide>, backward>(m_plan, launch);
+        with_kernel<typename Step::template Row<1>, backward>(m_plan, m_plan.stages[stage].pointwise, launch);
     }
 
-    void backward(const Step& step, Workspace workspace) const {
-        const View& recurrent = step.sweep.weights[kRecurrentWeight];
-        const auto multiply = [&](const View& gradient, const View& weight, const View& result, int64_t n,
-                                  int64_t k, bool accumulate) {
-            m_primitives.matmul({.m = m_problem.batch,
-                                 .n = n,
-                                 .k = k,
-                                 .a = gradient,
-                                 .b = weight,
-                                 .c = result,
-                                 .accumulate = accumulate,
-                                 .tf32 = m_problem.tf32},
-                                workspace);
-        };
-        if (step.projects) {
-            m_platform.for_each(m_problem.batch, m_state_width, ProjectionBackward<Step>{step});
-            const View gradient = step.sweep.outputs.from(0, 0, step.gradient_row.column[kProjection]);
-            multiply(gradient, step.sweep.weights[kProjection], step.products, m_plane, m_state_width, false);
-        }
-        run_cell<CellBackward, LayerNormLstmBackward>(step);
-        if (m_problem.cell == CellKind::RESET_BEFORE_GRU) {
-            multiply(step.operand.from(0, 0, direct_gates() * m_plane), recurrent.from(direct_gates()),
-                     step.products, m_plane, m_plane, false);
-            m_platform.for_each(m_problem.batch, m_plane, ResetBackward<Step>{step});
-        }
-        multiply(step.operand, recurrent, step.sweep.h_out, m_state_width, direct_gates() * m_plane, true);
-    }
-
-    /// The gates whose product takes h itself.
-    int64_t direct_gates() const {
-        return m_problem.shape().gates - (m_problem.cell == CellKind::RESET_BEFORE_GRU ? 1 : 0);
-    }
-
-    template <template <class, class, class> class UnitKernel, template <class> class RowKernel>
-    void run_cell(const Step& step) const {
-        const auto run_units = [&]<class Cell, class Functions>() {
-            m_platform.for_each(m_problem.batch, m_plane, UnitKernel<Step, Cell, Functions>{step});
-        };
-        const auto run_either = [&]<class Cell>(Cell) {
-            m_usual ? run_units.template operator()<Cell, Usual>()
-                    : run_units.template operator()<Cell, Custom>();
-        };
-        switch (m_problem.cell) {
-            case CellKind::RNN: return run_units.template operator()<cells::Rnn, Custom>();
-            case CellKind::GRU: return run_either(cells::Gru{});
-            case CellKind::RESET_BEFORE_GRU:
-                return run_units.template operator()<cells::ResetBeforeGru, Custom>();
-            case CellKind::LSTM: return run_either(cells::Lstm{});
-            case CellKind::LAYER_NORM_LSTM:
-                return m_platform.for_each_row(m_problem.batch, m_plane, RowKernel<Step>{{step}});
-        }
+    bool goes_wide(const Sweep& sweep) const {
+        // Fewer leave a GPU so empty that only a thread's own time counts.
+        constexpr int64_t kManyUnits = 1 << 15;
+        const auto aligned = [](const View& state) { return !state || state.rows_aligned_to(kWide); };
+        return m_batch * m_plan.plane >= kManyUnits && m_plan.can_take(kWide) &&
+               rows_aligned_to(sweep, kWide) &&
+               std::ranges::all_of(std::array{sweep.h_in, sweep.h_out, sweep.c_in, sweep.c_out}, aligned);
     }
 
     Platform m_platform;
     Primitives& m_primitives;
-    Problem m_problem;
-    DType m_storage;
+    StepPlan m_plan;
+    int64_t m_batch;
+    bool m_tf32;
+    DType m_storage, m_real;
     double m_step_cost;
-    bool m_usual;
-    int64_t m_plane, m_state_width;
     MemoryPlan m_memory;
-    Scratch m_products, m_operand, m_inner, m_h, m_c;
+    Buffer m_products, m_operands, m_h, m_c;
 };
 
 }  // namespace rondo::recurrent::stepwise

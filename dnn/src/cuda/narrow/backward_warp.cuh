@@ -38,7 +38,8 @@ public:
         for (int step = 0; step < steps; ++step) {
             float inputs[kPlanes];
 #pragma unroll
-            for (int plane = 0; plane < kPlanes; ++plane) inputs[plane] = settled(static_cast<float>(m_asked[plane]));
+            for (int plane = 0; plane < kPlanes; ++plane)
+                inputs[plane] = settled(static_cast<float>(m_asked[plane]));
             ask(step + 1 < steps);
 
             m_product.multiply(step, product);
@@ -47,7 +48,9 @@ public:
             unit.differentiate(functions, inputs, inputs[kPrevious], {carried.h + inputs[kDy], carried.c},
                                m_options.zoneout);
             const auto word = [&](int gate) {
-                return gate < kShape.gates ? __float_as_uint(m_options.control.across(unit.sums.recurrent[gate])) : 0;
+                return gate < kShape.gates
+                           ? __float_as_uint(m_options.control.across(unit.sums.recurrent[gate]))
+                           : 0;
             };
             m_product.send(step + 1, {word(0), word(1), word(2), word(3)});
             carried = unit.passed_back(m_options.control, carried);
@@ -81,7 +84,8 @@ private:
         if (!m_gradients) return;
 #pragma unroll
         for (int gate = 0; gate < kShape.gates; ++gate) {
-            m_gradients[gate * m_plane] = static_cast<Element>(m_options.control.if_live(unit.sums.input[gate]));
+            m_gradients[gate * m_plane] =
+                static_cast<Element>(m_options.control.if_live(unit.sums.input[gate]));
             if (kShape.adds_sums) continue;
             m_gradients[m_job.recurrent_gradients + gate * m_plane] =
                 static_cast<Element>(m_options.control.if_live(unit.sums.recurrent[gate]));

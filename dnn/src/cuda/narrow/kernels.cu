@@ -16,7 +16,8 @@ namespace {
 
 /// A block waits for all that is sent to it, so none can exit with a message on its way.
 template <Format format, bool backward, class Cell, size_t index>
-__global__ void __launch_bounds__(kMostWarps * 32) narrow_kernel([[maybe_unused]] const __grid_constant__ Job job) {
+__global__ void __launch_bounds__(kMostWarps * 32)
+    narrow_kernel([[maybe_unused]] const __grid_constant__ Job job) {
 #if __CUDA_ARCH__ >= 900
     // The operand's padding must be zero, and nothing writes it later.
     constexpr WarpShape shape = kWarpShapes[index];
@@ -27,7 +28,8 @@ __global__ void __launch_bounds__(kMostWarps * 32) narrow_kernel([[maybe_unused]
     cooperative_groups::this_cluster().sync();
     wait_for_earlier_kernels();
     if (first_unit_of_warp() < job.plane)
-        std::conditional_t<backward, BackwardWarp<format, Cell, shape>, ForwardWarp<format, Cell, shape>>(job).run();
+        std::conditional_t<backward, BackwardWarp<format, Cell, shape>, ForwardWarp<format, Cell, shape>>(job)
+            .run();
 #endif
 }
 

@@ -31,9 +31,11 @@ public:
     __device__ __forceinline__ explicit WarpProduct(const Seat<Element, shape.rows>& seat)
         : m_peers(settled(seat.job.team.blocks)),
           m_first_peer(settled(backward ? seat.copy : seat.copy * kWarpUnits + unit_in_warp())),
-          m_incoming_bytes(in_register(shape.rows * seat.job.plane * kMessageBytes / (backward ? 1 : kWarpUnits))),
+          m_incoming_bytes(
+              in_register(shape.rows * seat.job.plane * kMessageBytes / (backward ? 1 : kWarpUnits))),
           m_leads(in_register(threadIdx.x) == 0),
-          m_read(settled(shared_address(kBarrierBytes + (backward ? lane_index() : lane_in_unit()) * kMessageBytes))),
+          m_read(settled(
+              shared_address(kBarrierBytes + (backward ? lane_index() : lane_in_unit()) * kMessageBytes))),
           m_write(settled(shared_address(kBarrierBytes + seat.team_row * kRowBytes +
                                          (backward ? seat.unit : seat.unit / kWarpUnits) * kMessageBytes))) {
         load_weights(seat.job, seat.unit);
@@ -83,7 +85,8 @@ private:
         struct alignas(4 * sizeof(Element)) Four {
             Element value[4];
         };
-        const auto* const weights = reinterpret_cast<const Element*>(sweep_of(job).weights[recurrent::kRecurrentWeight].data);
+        const auto* const weights =
+            reinterpret_cast<const Element*>(sweep_of(job).weights[recurrent::kRecurrentWeight].data);
 #pragma unroll
         for (int index = 0; index < shape.panels * gates; ++index) {
             const int panel = index / gates, gate = index % gates;
@@ -91,7 +94,8 @@ private:
             // Loads without a condition are all in flight together.
             const int source = min(other, job.plane - (backward ? 1 : kWarpUnits));
             const Four four = *reinterpret_cast<const Four*>(
-                weights + (gate * job.plane + (backward ? source : unit)) * job.plane + (backward ? first_unit_of_warp() : source));
+                weights + (gate * job.plane + (backward ? source : unit)) * job.plane +
+                (backward ? first_unit_of_warp() : source));
 #pragma unroll
             for (int i = 0; i < 4; ++i) {
                 m_weights[panel][backward ? i : gate][backward ? gate : i] =
@@ -138,7 +142,8 @@ private:
         keep_order();
 #pragma unroll
         for (int i = 0; i < kKept; ++i) sums[i] = (upper ? sums[i + count - kKept] : sums[i]) + theirs[i];
-        if constexpr (distance != kWarpUnits) add_lanes<kKept, distance == 1 ? kWarpSize / 2 : distance / 2>(sums);
+        if constexpr (distance != kWarpUnits)
+            add_lanes<kKept, distance == 1 ? kWarpSize / 2 : distance / 2>(sums);
     }
 
     int m_peers, m_first_peer, m_incoming_bytes;

@@ -29,8 +29,8 @@ public:
     __device__ T& operator[](unsigned column) const { return reinterpret_cast<T*>(m_place)[column]; }
     __device__ void advance() { m_place += m_step_bytes; }
 
-    /// A load has one step to arrive, which is too little for one that misses L2. A prefetch cannot fault, so it
-    /// may pass the end.
+    /// A load has one step to arrive, which is too little for one that misses L2. A prefetch cannot fault, so
+    /// it may pass the end.
     __device__ void prefetch_later_step(unsigned column) const {
         constexpr int kStepsAhead = 4;
         prefetch(reinterpret_cast<T*>(m_place + kStepsAhead * m_step_bytes) + column);
@@ -42,8 +42,8 @@ private:
     bool m_exists;
 };
 
-/// The unit and the row that a thread takes through the cell. A unit's lanes share out the team's rows, and the
-/// copies of a row all compute it.
+/// The unit and the row that a thread takes through the cell. A unit's lanes share out the team's rows, and
+/// the copies of a row all compute it.
 template <class Element, int rows>
 struct Seat {
     static constexpr int kCopies = kUnitLanes / rows;

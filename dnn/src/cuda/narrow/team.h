@@ -1,8 +1,8 @@
 // How the narrow kernel divides its work.
 //
-// With a few batch rows a step is all latency, and tensor cores only add hand-overs to it. Here a cluster holds
-// weight_hh in registers as Float32. Each warp takes four hidden units from the product through the cell, and
-// sends the result to every block, so no warp waits for anything but those messages.
+// With a few batch rows a step is all latency, and tensor cores only add hand-overs to it. Here a cluster
+// holds weight_hh in registers as Float32. Each warp takes four hidden units from the product through the
+// cell, and sends the result to every block, so no warp waits for anything but those messages.
 #pragma once
 
 #include <array>
@@ -17,8 +17,8 @@ constexpr int kUnitLanes = 32 / kWarpUnits;
 constexpr int kMostWarps = 8;
 constexpr int kMostBlocks = 16;
 
-/// A message is four floats: forward a warp's h, and backward one unit's gate gradients. A panel is the messages
-/// of 32 units, of which each lane reads one.
+/// A message is four floats: forward a warp's h, and backward one unit's gate gradients. A panel is the
+/// messages of 32 units, of which each lane reads one.
 constexpr int kMessageBytes = 16;
 constexpr int kPanelUnits = 32;
 constexpr int kBarrierBytes = 128;
@@ -41,7 +41,8 @@ struct WarpShape {
 inline constexpr auto kWarpShapes = [] {
     constexpr int kPanels[] = {2, 3, 4, 5, 6, 8, 10, 12, 16}, kRows[] = {1, 2};
     std::array<WarpShape, std::size(kPanels) * std::size(kRows)> shapes{};
-    for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = {kPanels[i / std::size(kRows)], kRows[i % std::size(kRows)]};
+    for (size_t i = 0; i < shapes.size(); ++i)
+        shapes[i] = {kPanels[i / std::size(kRows)], kRows[i % std::size(kRows)]};
     return shapes;
 }();
 

@@ -111,8 +111,9 @@ private:
         const auto best = cheapest_wavefront<TeamPlan>(
             problem, [&](const Schedule& schedule) { return team_for(problem, schedule); });
         if (!best) return {nullptr, {}, "weight_hh does not fit on this GPU's chip"};
-        return {std::make_unique<ResidentSweeper>(m_context, problem, best->plan, best->schedule.lanes(problem)),
-                best->schedule};
+        return {
+            std::make_unique<ResidentSweeper>(m_context, problem, best->plan, best->schedule.lanes(problem)),
+            best->schedule};
     }
 
     /// The search is remembered, since T changes from call to call and matters little to it.

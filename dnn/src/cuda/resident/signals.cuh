@@ -33,7 +33,8 @@ private:
 template <bool crosses_blocks>
 __device__ auto make_signal(const Team& team, Turn turn, bool to_cells) {
     if constexpr (crosses_blocks) {
-        return std::conditional_t<crosses_blocks, ClusterSignal, void>(turn.tile, turn.step, team.incoming_bytes);
+        return std::conditional_t<crosses_blocks, ClusterSignal, void>(turn.tile, turn.step,
+                                                                       team.incoming_bytes);
     } else {
         return BlockSignal(team, turn, to_cells);
     }
@@ -41,12 +42,12 @@ __device__ auto make_signal(const Team& team, Turn turn, bool to_cells) {
 
 template <Route route>
 __device__ auto operand_signal(const Team& team, Turn turn) {
-    return make_signal<route.clustered() && !route.scatters()>(team, turn, false);
+    return make_signal < route.clustered() && !route.scatters() > (team, turn, false);
 }
 
 template <Route route>
 __device__ auto partials_signal(const Team& team, Turn turn) {
-    return make_signal<route.clustered() && route.scatters()>(team, turn, true);
+    return make_signal < route.clustered() && route.scatters() > (team, turn, true);
 }
 
 }  // namespace rondo::cuda::resident

@@ -37,7 +37,8 @@ public:
         }
         look_ahead();
         finish_turn(
-            m_seat, rings, m_sums, m_seat.depths().state, [&](int stripe, int which) { return request(stripe, which); },
+            m_seat, rings, m_sums, m_seat.depths().state,
+            [&](int stripe, int which) { return request(stripe, which); },
             [&](const Inputs& inputs, int stripe, int which) { take(inputs, stripe, which); });
     }
 
@@ -49,9 +50,9 @@ private:
         const auto* const saved = m_seat.place(m_sweep.saved, which, stripe);
 #pragma unroll
         for (int plane = 0; plane < kShape.saved; ++plane) visit(plane, inside, saved + plane * job.plane);
-        visit(kPrevious, inside, saved + (kShape.has_cell_state ? job.saved_previous_c : job.saved_previous_h));
-        visit(kDy, inside && m_sweep.inputs,
-              m_seat.place(m_sweep.inputs, which, stripe));
+        visit(kPrevious, inside,
+              saved + (kShape.has_cell_state ? job.saved_previous_c : job.saved_previous_h));
+        visit(kDy, inside && m_sweep.inputs, m_seat.place(m_sweep.inputs, which, stripe));
     }
 
     /// A stripe is two sectors.
@@ -74,7 +75,9 @@ private:
 
     __device__ __forceinline__ Inputs request(int stripe, int which) const {
         Inputs inputs;
-        inputs.carried = Carried::request(m_seat, stripe, which, plain ? !kShape.has_cell_state : m_seat.job.carries_h || m_seat.round == 0);
+        inputs.carried =
+            Carried::request(m_seat, stripe, which,
+                             plain ? !kShape.has_cell_state : m_seat.job.carries_h || m_seat.round == 0);
         for_each_plane(stripe, which, [&](int plane, bool present, const auto* place) {
             inputs.planes[plane] = Values::load(present, place);
         });
@@ -94,14 +97,12 @@ private:
             float saved[kShape.saved];
 #pragma unroll
             for (int plane = 0; plane < kShape.saved; ++plane) saved[plane] = inputs.planes[plane][index];
-            units[index].differentiate(FunctionsOf<format>(m_sweep.options), saved,
-                                       inputs.planes[kPrevious][index],
-                                       {carried.h + inputs.planes[kDy][index], carried.c},
-                                       inputs.carried.zoneout(m_seat, index));
+            units[index].differentiate(
+                FunctionsOf<format>(m_sweep.options), saved, inputs.planes[kPrevious][index],
+                {carried.h + inputs.planes[kDy][index], carried.c}, inputs.carried.zoneout(m_seat, index));
             passed[index] = units[index].passed_back(control, carried);
         }
-        if (!m_seat.is_last())
-            write(units, control, m_seat.place(m_sweep.outputs, which, stripe));
+        if (!m_seat.is_last()) write(units, control, m_seat.place(m_sweep.outputs, which, stripe));
         Carried::pass_on(m_seat, stripe, which, [&](int index) { return passed[index]; });
     }
 
@@ -111,8 +112,9 @@ private:
         for (int gate = 0; gate < kShape.gates; ++gate, row += m_seat.job.plane) {
             Values::of([&](int index) { return control.if_live(units[index].sums.input[gate]); }).store(row);
             if (kShape.adds_sums) continue;
-            Values::of([&](int index) { return control.if_live(units[index].sums.recurrent[gate]); })
-                .store(row + m_seat.job.recurrent_gradients);
+            Values::of([&](int index) {
+                return control.if_live(units[index].sums.recurrent[gate]);
+            }).store(row + m_seat.job.recurrent_gradients);
         }
     }
 

@@ -39,9 +39,10 @@ __device__ __forceinline__ void fetch_operands(const Job& job, int crew,
                 ring.fill([&](std::byte* slot, uint64_t* full) {
 #pragma unroll
                     for (int box = 0; box < kSlabDepth / kBoxDepth; ++box) {
-                        const int corner[] = {at + box * kBoxDepth, turn.row_tile * kTileRows, rows.index_of(step)};
-                        ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, slot + box * kBoxBytes,
-                                                  &rows.map, corner, full);
+                        const int corner[] = {at + box * kBoxDepth, turn.row_tile * kTileRows,
+                                              rows.index_of(step)};
+                        ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global,
+                                                  slot + box * kBoxBytes, &rows.map, corner, full);
                     }
                 });
             }

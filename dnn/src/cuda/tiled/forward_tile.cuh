@@ -41,7 +41,9 @@ public:
         if constexpr (!kShape.adds_sums) m_sums.swap_last_planes();
         finish_turn(
             m_seat, rings, m_sums, depths.state,
-            [&](int stripe, int which) { return Carried::request(m_seat, stripe, which, m_seat.job.carries_h); },
+            [&](int stripe, int which) {
+                return Carried::request(m_seat, stripe, which, m_seat.job.carries_h);
+            },
             [&](const Carried& carried, int stripe, int which) { take(carried, stripe, which); });
     }
 
@@ -51,7 +53,8 @@ private:
                                     fragment_quarter() * kLength;
 #pragma unroll
         for (int run = 0; run < variant.sum_columns() / stripe_width(format); ++run) {
-            const auto bias = *reinterpret_cast<const typename Carried::Floats*>(biases + run * stripe_width(format));
+            const auto bias =
+                *reinterpret_cast<const typename Carried::Floats*>(biases + run * stripe_width(format));
 #pragma unroll
             for (int index = 0; index < 2 * kLength; ++index)
                 m_sums.at(0, run, index / kLength, index % kLength) = bias[index % kLength];
@@ -84,12 +87,14 @@ private:
         if (!m_seat.is_last()) {
             const unsigned copy = m_seat.round % 2 == 0 ? m_seat.job.batch * m_seat.job.plane : 0;
             Values::of([&](int index) { return m_next_controls[which].across(units[index].next.h); })
-                .store(m_seat.state(reinterpret_cast<ElementOf<format>*>(m_seat.lane.operands) + copy, which, stripe));
+                .store(m_seat.state(reinterpret_cast<ElementOf<format>*>(m_seat.lane.operands) + copy, which,
+                                    stripe));
         }
         Carried::pass_on(m_seat, stripe, which, [&](int index) { return units[index].next; });
         if (m_sweep.outputs) {
-            Values::of([&](int index) { return m_controls[which].if_live(units[index].next.h); })
-                .store_unpadded(m_seat.place(m_sweep.outputs, which, stripe), count, 1);
+            Values::of([&](int index) {
+                return m_controls[which].if_live(units[index].next.h);
+            }).store_unpadded(m_seat.place(m_sweep.outputs, which, stripe), count, 1);
         }
         if (m_sweep.saved) save(units, m_seat.place(m_sweep.saved, which, stripe));
     }

@@ -18,7 +18,8 @@ __device__ __forceinline__ void take_turn(const Turn& turn, Rings<format, varian
     with_cell(variant.cell, [&]<class Cell>() {
         if constexpr (Cell::kShape.gates == variant.gates()) {
             std::conditional_t<variant.backward, BackwardTile<format, variant, Cell, plain>,
-                               ForwardTile<format, variant, Cell, plain>>(turn).run(rings);
+                               ForwardTile<format, variant, Cell, plain>>(turn)
+                .run(rings);
         }
     });
 }
@@ -54,7 +55,8 @@ __device__ __forceinline__ void run_helper(const Job& job, int helper) {
 #endif
 
 template <Format format, size_t index>
-__global__ void __launch_bounds__(kThreads, 1) tiled_kernel([[maybe_unused]] const __grid_constant__ Job job) {
+__global__ void __launch_bounds__(kThreads, 1)
+    tiled_kernel([[maybe_unused]] const __grid_constant__ Job job) {
 #if __CUDA_ARCH__ == 900
     constexpr Variant variant = std::get<index>(kVariants);
     Rings<format, variant>::initialize(job.tiling);

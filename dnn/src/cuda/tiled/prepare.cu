@@ -34,7 +34,8 @@ public:
         if constexpr (sizeof(Element) == 4) {
             pack_scaled(slab);
         } else {
-            for_each_chunk([&](int place, uint4* values) { reinterpret_cast<uint4*>(slab)[place] = *values; });
+            for_each_chunk(
+                [&](int place, uint4* values) { reinterpret_cast<uint4*>(slab)[place] = *values; });
         }
         if (m_slab == 0 && !m_variant.backward && threadIdx.x < m_variant.sum_columns()) pack_bias();
     }
@@ -62,7 +63,8 @@ private:
             const int column = backward ? index % columns : index / kChunks;
             const int chunk = backward ? index / columns : index % kChunks;
             const int plane = column / m_variant.units;
-            const int unit = m_tile * m_variant.units + natural<run_length(format)>(column - plane * m_variant.units);
+            const int unit =
+                m_tile * m_variant.units + natural<run_length(format)>(column - plane * m_variant.units);
             const Element* const line =
                 backward ? &weights.at<Element>(0, 0, unit) : &weights.at<Element>(plane, unit, 0);
             alignas(16) Element values[kChunkDepth] = {};
@@ -105,8 +107,9 @@ private:
         const int unit = m_tile * m_variant.units + threadIdx.x % m_variant.units;
         const auto bias = [&](recurrent::WeightKind kind, bool adds, int gate) {
             const View& vector = m_lane.sweep.weights[kind];
-            return vector && adds && unit < m_job.plane ? static_cast<float>(vector.at<Element>(gate, 0, unit))
-                                                        : 0.0F;
+            return vector && adds && unit < m_job.plane
+                       ? static_cast<float>(vector.at<Element>(gate, 0, unit))
+                       : 0.0F;
         };
         const bool extra = plane == m_job.gates;
         const bool set_apart = plane + 1 == m_job.gates && m_variant.sum_columns() > m_variant.columns();
@@ -140,13 +143,17 @@ __device__ void copy_in_states(const Job& job, const Lane& lane, unsigned pack) 
     reinterpret_cast<Pack<Element>*>(lane.operands)[pack] = operand;
 }
 
-/// A row's live steps come first or last, so a bisection finds their other end. One warp takes a group of rows.
+/// A row's live steps come first or last, so a bisection finds their other end. One warp takes a group of
+/// rows.
 __device__ void start_progress(const Job& job, const Lane& lane, int group) {
     const recurrent::Sweep& sweep = lane.sweep;
     const int rows = job.tiling.group_tiles() * kTileRows, end_row = min((group + 1) * rows, job.batch);
     int first = sweep.steps, end = 0;
-    for (int row = group * rows + threadIdx.x % kWarpSize; sweep.controls && row < end_row; row += kWarpSize) {
-        const auto is_live = [&](int step) { return (sweep.controls.at<int32_t>(step, row, 0) & StepControl::kLive) != 0; };
+    for (int row = group * rows + threadIdx.x % kWarpSize; sweep.controls && row < end_row;
+         row += kWarpSize) {
+        const auto is_live = [&](int step) {
+            return (sweep.controls.at<int32_t>(step, row, 0) & StepControl::kLive) != 0;
+        };
         const bool starts_live = is_live(0);
         int same = 0, other = sweep.steps;
         while (other - same > 1) {

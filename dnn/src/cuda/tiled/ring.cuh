@@ -33,8 +33,8 @@ public:
     /// A slot's address.
     __device__ int operator[](int slot) const { return m_data + slot * slot_bytes; }
 
-    /// Waits for a free slot, and calls copy(its memory, the barrier that counts its bytes). The phase before a
-    /// barrier's first counts as complete.
+    /// Waits for a free slot, and calls copy(its memory, the barrier that counts its bytes). The phase before
+    /// a barrier's first counts as complete.
     __device__ __forceinline__ void fill(auto copy) {
         namespace ptx = ::cuda::ptx;
         uint64_t* const full = &barriers(m_slot).full;

@@ -64,7 +64,8 @@ struct CarriedRun {
     Floats h, c;
     Values mask;
 
-    __device__ __forceinline__ static CarriedRun request(const Seat& seat, int stripe, int which, bool wants_h) {
+    __device__ __forceinline__ static CarriedRun request(const Seat& seat, int stripe, int which,
+                                                         bool wants_h) {
         const Lane& lane = seat.lane;
         const bool inside = seat.has_run(which, stripe);
         CarriedRun run{};
@@ -101,8 +102,8 @@ struct CarriedRun {
     }
 
 private:
-    __device__ __forceinline__ static void hand_back(const Seat& seat, const View& state, int which,
-                                                     int unit, const Floats& values) {
+    __device__ __forceinline__ static void hand_back(const Seat& seat, const View& state, int which, int unit,
+                                                     const Floats& values) {
         const auto store_as = [&]<class T>(std::type_identity<T>) {
             Run<T, kLength>::of([&](int index) { return values[index]; })
                 .store_unpadded(&state.at<T>(0, seat.row(which), unit), seat.job.hidden_size - unit,

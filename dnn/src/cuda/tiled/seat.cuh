@@ -54,7 +54,8 @@ public:
         const View& controls = lane.sweep.controls;
         const int step = round + ahead;
         if (step < 0 || step >= lane.sweep.steps) return StepControl::padding();
-        return controls && has_row(which) ? StepControl{controls.at<int32_t>(step, row(which), 0)} : StepControl{};
+        return controls && has_row(which) ? StepControl{controls.at<int32_t>(step, row(which), 0)}
+                                          : StepControl{};
     }
 
 private:

@@ -22,7 +22,9 @@ struct ScaledRows {
             // Eight depths of each box, which under the swizzle keeps the lanes on different banks.
             const int row = index / kSlices, slice = index % kSlices;
             const int piece = (2 * fragment_quarter() + slice % 2) ^ fragment_line();
-            floats[row][slice] = shared_at<uint4>(boxes + slice / 2 * kBoxBytes + (row_in_tile() + 8 * row) * kBoxRowBytes + piece * sizeof(uint4));
+            floats[row][slice] =
+                shared_at<uint4>(boxes + slice / 2 * kBoxBytes + (row_in_tile() + 8 * row) * kBoxRowBytes +
+                                 piece * sizeof(uint4));
         }
         const Scale first(largest_in_line(largest_of<kSlices>(floats[0])));
         const Scale second(largest_in_line(largest_of<kSlices>(floats[1])));
@@ -82,7 +84,8 @@ public:
         }
     }
 
-    /// Moves each stripe down by one. Registers cannot be indexed, and this keeps one copy of the cell's code.
+    /// Moves each stripe down by one. Registers cannot be indexed, and this keeps one copy of the cell's
+    /// code.
     __device__ __forceinline__ void next_stripe() {
 #pragma unroll
         for (int i = 0; i < kProductSums + kExtraSums; ++i) {
@@ -162,11 +165,12 @@ private:
     float m_sums[kProductSums] = {}, m_extra[std::max(kExtraSums, 1)] = {};
 };
 
-/// The second half of a turn: the product of the round before, and take(inputs, stripe, which) for each of the
-/// thread's runs, with its sums in stripe 0. The inputs come from request(stripe, which).
+/// The second half of a turn: the product of the round before, and take(inputs, stripe, which) for each of
+/// the thread's runs, with its sums in stripe 0. The inputs come from request(stripe, which).
 template <Format format, Variant variant>
 __device__ __forceinline__ void finish_turn(const auto& turn, Rings<format, variant>& rings,
-                                            TileSums<format, variant>& sums, int depth, auto request, auto take) {
+                                            TileSums<format, variant>& sums, int depth, auto request,
+                                            auto take) {
     using Sums = TileSums<format, variant>;
     decltype(request(0, 0)) inputs[2];
     constexpr bool kRequestsEarly = sizeof(inputs) <= Sums::kSpareRegisters * sizeof(float);

@@ -1,8 +1,8 @@
 // How the tiled kernel divides its work.
 //
-// A step is a matrix product with the cell as its epilogue. A tile is 64 batch rows of some hidden units, and a
-// crew of four warps takes one tile of one step at a time. States rest in L2 between steps, so any crew can take
-// any tile, once the tiles of the same rows have ended the step before.
+// A step is a matrix product with the cell as its epilogue. A tile is 64 batch rows of some hidden units, and
+// a crew of four warps takes one tile of one step at a time. States rest in L2 between steps, so any crew can
+// take any tile, once the tiles of the same rows have ended the step before.
 #pragma once
 
 #include <array>
@@ -25,8 +25,8 @@ constexpr int kRunBytes = 16;
 RONDO_INLINE constexpr int run_length(Format format) { return kRunBytes / element_bytes(format); }
 RONDO_INLINE constexpr int stripe_width(Format format) { return 4 * run_length(format); }
 
-/// Weights come in slabs of [part][8 depths][column], which is wgmma's layout without a swizzle. A scaled slab
-/// ends with the inverse of its scale.
+/// Weights come in slabs of [part][8 depths][column], which is wgmma's layout without a swizzle. A scaled
+/// slab ends with the inverse of its scale.
 constexpr int kSlabDepth = 64;
 constexpr int kChunkDepth = 8;
 /// A slab of the operand is one or two swizzled boxes.
@@ -36,8 +36,8 @@ RONDO_INLINE constexpr int operand_slab_bytes(Format format) {
     return kTileRows * kSlabDepth * element_bytes(format);
 }
 
-/// Shared memory holds the barriers, the biases of kept weights, each crew's slots for operands, and the slots
-/// for weights.
+/// Shared memory holds the barriers, the biases of kept weights, each crew's slots for operands, and the
+/// slots for weights.
 constexpr int kBiasesOffset = 1024;
 constexpr int kSlotsOffset = 2048;
 constexpr int kMostOperandSlots = 8;
@@ -85,8 +85,8 @@ inline constexpr auto kVariants = [] {
 
 struct Tiling {
     Variant variant;
-    /// A block that has the same units at every step can keep their weights, and its crews take tiles in turn.
-    /// Otherwise the weights stream past the crews, which meet them together on neighbouring rows.
+    /// A block that has the same units at every step can keep their weights, and its crews take tiles in
+    /// turn. Otherwise the weights stream past the crews, which meet them together on neighbouring rows.
     bool keeps_weights;
     int crews;
     int unit_tiles;

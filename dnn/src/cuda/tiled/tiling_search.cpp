@@ -12,15 +12,18 @@ double step_cost(const Problem& problem, const Tiling& tiling, int blocks) {
     const Format format = format_of(problem);
     const double turns = 1.0 * problem.directions * tiling.unit_tiles * tiling.row_groups / blocks;
     const double tensor = tiling.variant.columns() * (2 * parts_of(format) - 1) * 2 / 1750.0;
-    const double tile = tiling.slabs() * (tensor + 0.1 * element_bytes(format)) + 1.5 + tiling.variant.units / 32.0;
+    const double tile =
+        tiling.slabs() * (tensor + 0.1 * element_bytes(format)) + 1.5 + tiling.variant.units / 32.0;
     return std::max(turns / (tiling.keeps_weights ? tiling.crews : 1), 1.0) * tile;
 }
 
 /// Shares out the shared memory, and says whether it is enough.
 bool size_rings(Tiling& tiling, Format format, int shared_bytes) {
     const int room = shared_bytes - kSlotsOffset;
-    const int weights = tiling.variant.slab_bytes(format), operands = tiling.crews * operand_slab_bytes(format);
-    tiling.weight_slots = tiling.keeps_weights ? tiling.slabs() : std::min(room / (weights + operands), kMostOperandSlots);
+    const int weights = tiling.variant.slab_bytes(format),
+              operands = tiling.crews * operand_slab_bytes(format);
+    tiling.weight_slots =
+        tiling.keeps_weights ? tiling.slabs() : std::min(room / (weights + operands), kMostOperandSlots);
     if (tiling.weight_slots > kMostWeightSlots) return false;
     tiling.operand_slots = std::min((room - tiling.weight_slots * weights) / operands, kMostOperandSlots);
     // A 16-bit slab stays in its slot until the next one multiplies.
@@ -34,7 +37,8 @@ std::vector<TilingPlan> possible_tilings(const Context& context, const Problem& 
     const auto plane = static_cast<int>(padded(problem.hidden_size));
     std::vector<TilingPlan> plans;
     for (const Variant variant : kVariants) {
-        if (variant.cell != problem.cell || variant.backward != problem.backward || !variant.exists_in(format))
+        if (variant.cell != problem.cell || variant.backward != problem.backward ||
+            !variant.exists_in(format))
             continue;
         for (const auto& [keeps_weights, crews] : {std::pair{true, 1}, {true, 2}, {false, 1}, {false, 2}}) {
             Tiling tiling{};

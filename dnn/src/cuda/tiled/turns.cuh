@@ -24,8 +24,8 @@ struct Turn {
         int input, state;
     };
 
-    /// Nothing reads the products of padding, so such a turn takes only the one slab that brings it the news of
-    /// the round before.
+    /// Nothing reads the products of padding, so such a turn takes only the one slab that brings it the news
+    /// of the round before.
     __device__ Depths depths() const {
         const Depths whole{job.tiling.input_depth, job.tiling.state_depth};
         if (!lane.sweep.controls) return whole;
@@ -44,30 +44,33 @@ struct Turn {
         ::cuda::ptx::fence_proxy_async(::cuda::ptx::space_global);
     }
 
-    /// The release takes as long as the writes before it, so a warp with nothing else to do makes it. That warp
-    /// and the group's crews call this at the end of the turn.
+    /// The release takes as long as the writes before it, so a warp with nothing else to do makes it. That
+    /// warp and the group's crews call this at the end of the turn.
     __device__ void announce(int crew, bool releases) const {
         if (is_last()) return;
         const int barrier = 1 + (job.tiling.keeps_weights ? crew : 0);
-        asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(job.tiling.group_tiles() * kCrewThreads + kWarpSize)
+        asm volatile("bar.sync %0, %1;" ::"r"(barrier),
+                     "r"(job.tiling.group_tiles() * kCrewThreads + kWarpSize)
                      : "memory");
         if (releases) counter().fetch_add(1, ::cuda::memory_order_release);
     }
 
 private:
     __device__ ::cuda::atomic_ref<unsigned, ::cuda::thread_scope_device> counter() const {
-        return ::cuda::atomic_ref<unsigned, ::cuda::thread_scope_device>(lane.progress[row_group].ended_turns);
+        return ::cuda::atomic_ref<unsigned, ::cuda::thread_scope_device>(
+            lane.progress[row_group].ended_turns);
     }
 };
 
 /// The units that a block with kept weights has at every step.
 __device__ inline Turn first_turn(const Job& job) {
     const int tiles = job.tiling.unit_tiles;
-    return {job, job.lanes[blockIdx.x / tiles % job.lane_count], 0, 0, 0, static_cast<int>(blockIdx.x % tiles)};
+    return {
+        job, job.lanes[blockIdx.x / tiles % job.lane_count], 0, 0, 0, static_cast<int>(blockIdx.x % tiles)};
 }
 
-/// Deals groups of tiles to the blocks in the order (round, rows, lane, units), and calls take() for one crew's
-/// tiles. A turn waits only for earlier ones, so some crew can always go on.
+/// Deals groups of tiles to the blocks in the order (round, rows, lane, units), and calls take() for one
+/// crew's tiles. A turn waits only for earlier ones, so some crew can always go on.
 __device__ __forceinline__ void for_each_turn(const Job& job, int crew, auto take) {
     const Tiling& tiling = job.tiling;
     const unsigned columns = job.lane_count * tiling.unit_tiles, per_round = columns * tiling.row_groups;

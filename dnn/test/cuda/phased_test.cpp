@@ -1,0 +1,59 @@
+// Sizes that reach each way in which the phased kernel divides a step.
+#include "common/checker.h"
+#include "common/draw.h"
+
+namespace rondo::test {
+namespace {
+
+void check_draws(Handle& handle, int count, DrawLimits limits) {
+    Checker checker(handle);
+    for (int seed = 0; seed < count; ++seed) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        Random random(seed + 77 * limits.width);
+        const NumberFormat format = kFastFormats[seed % kFastFormats.size()];
+        checker.in_chunks(seed % 3 == 0).check(draw_sequence(random, limits, format.dtype, format.tf32));
+    }
+    EXPECT_EQ(checker.runs("phased"), count);
+}
+
+TEST_F(Cuda, PhasedRunsNarrowLayers) {
+    check_draws(*m_handle, 120, {.steps = 12, .batch = 40, .width = 150, .layers = 2});
+}
+TEST_F(Cuda, PhasedRunsWideBatches) {
+    check_draws(*m_handle, 32, {.steps = 6, .batch = 1200, .width = 72, .layers = 1});
+}
+TEST_F(Cuda, PhasedRunsMiddlingLayers) {
+    check_draws(*m_handle, 40, {.steps = 6, .batch = 70, .width = 520, .layers = 1});
+}
+TEST_F(Cuda, PhasedRunsWideLayers) {
+    check_draws(*m_handle, 16, {.steps = 6, .batch = 20, .width = 1100, .layers = 1});
+}
+
+template <class Param>
+void check_format(Handle& handle, Param param, Sizes sizes, NumberFormat format, Random& random) {
+    if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
+    Scenario scenario = random_scenario(param, sizes, format.dtype, random);
+    scenario.unwanted = {DWEIGHTS};
+    Checker checker(handle);
+    checker.check(scenario);
+    EXPECT_EQ(checker.runs("phased"), 1);
+}
+
+TEST_F(Cuda, PhasedStreamsFloat32WeightsThatDoNotFit) {
+    check_format(*m_handle, param::LSTM{.hidden_size = 1790}, {5, 11, 8}, {dtype::Float32()}, m_random);
+}
+TEST_F(Cuda, PhasedStreamsFloat16WeightsThatDoNotFit) {
+    check_format(*m_handle, param::GRU{.hidden_size = 2700}, {5, 3, 8}, {dtype::Float16()}, m_random);
+}
+
+TEST_F(Cuda, PhasedRunsLayerNormLstmWithSeveralUnitsAThread) {
+    for (const NumberFormat format : kFastFormats) {
+        const size_t steps = format.dtype == dtype::Float32() && !format.tf32 ? 6 : 2;
+        check_format(*m_handle, param::LayerNormLSTM{.hidden_size = 512}, {steps, 64, 16}, format, m_random);
+        check_format(*m_handle, param::LayerNormLSTM{.hidden_size = 700, .proj_size = 300}, {2, 9, 16},
+                     format, m_random);
+    }
+}
+
+}  // namespace
+}  // namespace rondo::test
