@@ -33,7 +33,7 @@ def read_mono(path: Path) -> Samples:
         raise ValueError("it holds samples that are infinite or not numbers")
     samples: Samples = soxr.resample(channels.mean(axis=1), rate, RATE)
     if len(samples) == 0:
-        raise ValueError("it holds no samples")
+        raise ValueError("its header declares no samples")
     return samples
 
 

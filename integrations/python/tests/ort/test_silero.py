@@ -95,7 +95,7 @@ def test_the_example_finds_no_speech_in_silence(detect, tmp_path):
         (lambda path: None, "No such file"),
         (lambda path: path.mkdir(), "Is a directory"),
         (lambda path: path.write_text("not a recording"), "as audio: Format not recognised"),
-        (lambda path: soundfile.write(path, np.zeros(0), 44100), "it holds no samples"),
+        (lambda path: soundfile.write(path, np.zeros(0), 44100), "its header declares no samples"),
         (lambda path: soundfile.write(path, np.full(RATE, np.nan), RATE, "FLOAT"), "not numbers"),
     ],
 )
