@@ -12,7 +12,14 @@ endif
 
 SOURCES = $(shell find bench dnn examples harness integrations params -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test bench lint format python all configure
+SANITIZE ?= address,undefined
+# The linker would cut a path at a comma.
+SANITIZED = $(BUILD)/$(shell echo $(SANITIZE) | tr , -)
+FUZZ_SECONDS ?= 600
+FUZZERS = fuzz-params fuzz-recurrent fuzz-layers
+HOST_ONLY = -DRONDO_WITH_CUDA=OFF -DRONDO_BUILD_ONNXRUNTIME=OFF
+
+.PHONY: sanitize fuzz fuzzers $(FUZZERS) demo test bench lint format python all configure
 
 demo: configure
 	cmake --build $(BUILD) -j $(JOBS) --target rondo-demo
@@ -27,6 +34,22 @@ bench:
 	$(MAKE) configure
 	cmake --build $(BUILD) -j $(JOBS) --target rondo-bench bench/cpu/all
 	$(BUILD)/bin/rondo-bench $(BENCH_ARGS)
+
+sanitize:
+	$(MAKE) configure BUILD=$(SANITIZED) CMAKE_ARGS='$(HOST_ONLY) -DRONDO_SANITIZE=$(SANITIZE)'
+	cmake --build $(SANITIZED) -j $(JOBS) --target rondo-test
+	RONDO_CASES='$(abspath $(CASES))' ctest --test-dir $(SANITIZED) -j $(JOBS) --output-on-failure -E Package $(CTEST_ARGS)
+
+fuzz: $(FUZZERS)
+
+$(FUZZERS): fuzzers
+	mkdir -p $(BUILD)/fuzz/$@
+	cd $(BUILD)/fuzz && bin/rondo-$@ -max_total_time=$(FUZZ_SECONDS) -max_len=512 -len_control=0 -timeout=20 $@
+
+fuzzers:
+	@scripts/require.sh clang-19 libclang-rt-19-dev
+	CXX=clang++-19 $(MAKE) configure BUILD=$(BUILD)/fuzz CMAKE_ARGS='$(HOST_ONLY) -DRONDO_SANITIZE=fuzzer-no-link,address,undefined'
+	cmake --build $(BUILD)/fuzz -j $(JOBS) --target $(FUZZERS:%=rondo-%)
 
 lint: python
 	@scripts/require.sh clang-format-19 clang-tidy-19

@@ -43,3 +43,9 @@ if(RONDO_WITH_CUDA)
 endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
+
+set(RONDO_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, for a build without CUDA")
+if(RONDO_SANITIZE)
+    add_compile_options(-fsanitize=${RONDO_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -UNDEBUG)
+    add_link_options(-fsanitize=${RONDO_SANITIZE})
+endif()

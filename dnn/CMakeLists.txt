@@ -16,7 +16,11 @@ target_include_directories(rondo PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE
                                         $<BUILD_INTERFACE:${RONDO_GENERATED}/include>)
 target_link_libraries(rondo PRIVATE rondo_internal rondo_params Eigen3::Eigen)
 # A runtime has its own copies of the static libraries inside this one.
-target_link_options(rondo PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+target_link_options(rondo PRIVATE LINKER:--exclude-libs,ALL)
+# Clang leaves a sanitizer's symbols to the program.
+if(NOT RONDO_SANITIZE)
+    target_link_options(rondo PRIVATE LINKER:--no-undefined)
+endif()
 
 add_subdirectory(src/cpu)
 if(RONDO_WITH_CUDA)

@@ -2,6 +2,7 @@
 #include "cuda/cublas_lt.h"
 #include "cuda/platform.cuh"
 #include "cuda/primitives.h"
+#include "cuda/product_cost.h"
 #include "cuda/side_streams.h"
 #include "cuda/split_product/split_product.h"
 #include "cuda/thin_products/thin_products.h"
@@ -18,6 +19,9 @@ public:
     size_t matmul_workspace_bytes(const Matmul& product) const override {
         const size_t to_split = m_split.workspace_bytes(product);
         return to_split != 0 ? to_split : CublasLt::workspace_bytes(product);
+    }
+    double matmul_cost(const Matmul& product) const override {
+        return product_cost(product, m_context.multiprocessors);
     }
     void matmul(const Matmul& product, Workspace workspace) override {
         if (!m_split.try_run(product, workspace, *this)) m_cublas.run(product, workspace, m_context.stream);

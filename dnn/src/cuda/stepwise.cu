@@ -8,21 +8,25 @@ namespace {
 
 using recurrent::Problem;
 
-/// Microseconds: two launches, the slower of the product's arithmetic and its traffic, and the gate kernel.
-double step_cost(const Problem& problem, int multiprocessors) {
-    constexpr double kLaunches = 4.5;
-    constexpr double kUnitsPerMultiprocessor = 300;
-    constexpr double kBytesPerMultiprocessor = 22e3;
-    const double products_per_multiprocessor =
-        problem.dtype.size() == 2 ? 2.2e6 : (problem.tf32 ? 1e6 : 2.3e5);
-    const auto weights = static_cast<double>(problem.gates_width() * problem.state_size());
-    const auto element = static_cast<double>(problem.dtype.size());
-    const double arithmetic =
-        weights * static_cast<double>(std::max<int64_t>(problem.batch, 32)) / products_per_multiprocessor;
-    const double product = std::max(arithmetic, weights * element / kBytesPerMultiprocessor);
-    return kLaunches +
-           (product + static_cast<double>(problem.batch * problem.hidden_size) / kUnitsPerMultiprocessor) /
-               multiprocessors;
+/// Microseconds for two launches, the product and the gate kernel. Fitted on an H200.
+double step_cost(const Problem& problem, const Primitives& primitives, int multiprocessors) {
+    constexpr double kLaunches = 5, kValuesPerMultiprocessor = 2500, kNormUnits = 500;
+    // A product of few rows is as slow as its depth.
+    constexpr int64_t kMostUnsplitDepth = 2048;
+    const double passes = problem.backward ? 2 : 1;
+    const bool has_norms = problem.cell == recurrent::CellKind::LAYER_NORM_LSTM;
+    Matmul product{
+        problem.batch, problem.gates_width(), problem.state_size(), {.dtype = problem.dtype.enumv()}};
+    product.tf32 = problem.tf32;
+    if (problem.backward) std::swap(product.n, product.k);
+    const double depth =
+        passes * 5e-4 * static_cast<double>(problem.dtype.size(std::min(product.k, kMostUnsplitDepth)));
+    const auto hidden = static_cast<double>(problem.hidden_size);
+    const double values =
+        static_cast<double>(problem.batch) * hidden * (problem.shape().gates + 2) * (has_norms ? 2 : 1);
+    return kLaunches + primitives.matmul_cost(product) + depth +
+           values / (kValuesPerMultiprocessor * multiprocessors) +
+           (has_norms ? 1.2 * passes * (1 + hidden / kNormUnits) : 0);
 }
 
 class Stepwise final : public recurrent::SweepAlgorithm {
@@ -38,7 +42,8 @@ private:
         with_float_type<Platform>(problem.dtype.enumv(), [&]<class T>(std::type_identity<T>) {
             constexpr int kWide = sizeof(T) <= sizeof(float) ? 4 : 1;
             result.sweeper = std::make_unique<recurrent::stepwise::StepwiseSweeper<Platform, T, kWide>>(
-                Platform{&m_context}, primitives(), problem, step_cost(problem, m_context.multiprocessors));
+                Platform{&m_context}, primitives(), problem,
+                step_cost(problem, primitives(), m_context.multiprocessors));
         });
         return result;
     }

@@ -12,6 +12,15 @@ namespace rondo::test {
 using namespace harness;
 using namespace recurrent;
 
+/// A backend by name, which on a GPU has a stream of its own. "cpu" has the best instruction set, and
+/// "cpu_avx2" the one that it names.
+struct OwnHandle {
+    explicit OwnHandle(const std::string& backend);
+
+    std::shared_ptr<CUstream_st> stream;
+    std::unique_ptr<Handle> handle;
+};
+
 /// Skips where the backend is missing, or fails there under RONDO_REQUIRE_GPU=1.
 class HandleTest : public ::testing::Test {
 protected:

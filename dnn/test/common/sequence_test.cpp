@@ -28,39 +28,56 @@ HostTensor steps_of(const HostTensor& sequence, size_t row, size_t first, size_t
     return slice(slice(sequence, 1, row, 1), 0, first, steps);
 }
 
-TEST_P(EveryBackend, EachRowMatchesItselfAloneWhateverThePaddingHolds) {
-    constexpr size_t kSteps = 4;
-    const std::vector<double> lengths{2, 4, 0, 1, 3};
-    for (const AnyParam& param : sequence_params(17, 2, true)) {
-        Scenario scenario = random_scenario(param, {kSteps, lengths.size(), 8}, dtype::Float32(), m_random);
-        scenario.lengths = {{lengths.size()}, dtype::Int32(), lengths};
-        for (const Role role : {X, DY}) {
-            HostTensor& tensor = scenario.inputs[role];
-            for (size_t index = 0; index < tensor.values.size(); ++index) {
-                const size_t line = index / tensor.shape[2];
-                if (line / lengths.size() >= static_cast<size_t>(lengths[line % lengths.size()]))
-                    tensor.values[index] = NAN;
-            }
+/// The padding of x and dy holds NaN.
+void expect_rows_to_match_themselves_alone(Handle& handle, Scenario scenario,
+                                           const std::vector<double>& lengths) {
+    const size_t steps = scenario.inputs[X].shape[0];
+    scenario.lengths = {{lengths.size()}, dtype::Int32(), lengths};
+    for (const Role role : {X, DY}) {
+        HostTensor& tensor = scenario.inputs[role];
+        for (size_t index = 0; index < tensor.values.size(); ++index) {
+            const size_t line = index / tensor.shape[2];
+            if (line / lengths.size() >= static_cast<size_t>(lengths[line % lengths.size()]))
+                tensor.values[index] = NAN;
         }
-        Checker(*m_handle).inspect(scenario, [&](const Values& batch) {
-            HostTensor summed(batch.at(DWEIGHTS).shape, dtype::Float64(), {0});
-            for (size_t row = 0; row < lengths.size(); ++row) {
-                const auto length = static_cast<size_t>(lengths[row]);
-                for (const auto& [role, alone] : reference_results(part_of(scenario, row, 0, length))) {
-                    if (role == DWEIGHTS) {
-                        std::ranges::transform(summed.values, alone.values, summed.values.begin(),
-                                               std::plus<>());
-                    } else if (role == Y || role == DX) {
-                        EXPECT_LE(error_of(steps_of(batch.at(role), row, 0, length), alone), kSame);
-                        EXPECT_TRUE(all_zero(steps_of(batch.at(role), row, length, kSteps - length)));
-                    } else {
-                        EXPECT_LE(error_of(slice(batch.at(role), 1, row, 1), alone), kSame);
-                    }
+    }
+    Checker(handle).inspect(scenario, [&](const Values& batch) {
+        HostTensor summed(batch.at(DWEIGHTS).shape, dtype::Float64(), {0});
+        for (size_t row = 0; row < lengths.size(); ++row) {
+            const auto length = static_cast<size_t>(lengths[row]);
+            for (const auto& [role, alone] : reference_results(part_of(scenario, row, 0, length))) {
+                if (role == DWEIGHTS) {
+                    std::ranges::transform(summed.values, alone.values, summed.values.begin(), std::plus<>());
+                } else if (role == Y || role == DX) {
+                    EXPECT_LE(error_of(steps_of(batch.at(role), row, 0, length), alone), kSame);
+                    EXPECT_TRUE(all_zero(steps_of(batch.at(role), row, length, steps - length)));
+                } else {
+                    EXPECT_LE(error_of(slice(batch.at(role), 1, row, 1), alone), kSame);
                 }
             }
-            EXPECT_LE(error_of(batch.at(DWEIGHTS), summed), kSame);
-        });
-    }
+        }
+        EXPECT_LE(error_of(batch.at(DWEIGHTS), summed), kSame);
+    });
+}
+
+TEST_P(EveryBackend, EachRowMatchesItselfAloneWhateverThePaddingHolds) {
+    for (const AnyParam& param : sequence_params(17, 2, true))
+        expect_rows_to_match_themselves_alone(
+            *m_handle, random_scenario(param, {4, 5, 8}, dtype::Float32(), m_random), {2, 4, 0, 1, 3});
+}
+
+TEST_P(EveryBackend, LengthsMayBeUnsortedShortOrZero) {
+    const auto expect = [&](size_t steps, uint32_t hidden, const std::vector<double>& lengths) {
+        const param::LSTM param{.bidirectional = true, .hidden_size = hidden};
+        expect_rows_to_match_themselves_alone(
+            *m_handle, random_scenario(param, {steps, lengths.size(), 8}, dtype::Float32(), m_random),
+            lengths);
+    };
+    expect(64, 8, {12, 32, 4, 52, 8, 64, 20, 36, 48, 40, 24, 60, 44, 16, 28, 56});
+    expect(4, 8, {2, 1});
+    expect(3, 8, {3, 0, 1});
+    expect(3, 8, {0, 0, 0});
+    expect(5, 4, {4, 5, 4, 1, 1, 1, 1, 1});
 }
 
 TEST_P(EveryBackend, AResetMakesTwoSeparateRunsInBothDirections) {

@@ -1,5 +1,9 @@
 // Kernels whose blocks wait for each other, on a GPU that others keep busy.
+#include <cmath>
+
 #include "common/checker.h"
+#include "common/draw.h"
+#include "cuda/hopper_test.h"
 #include "harness/graph.h"
 
 namespace rondo::test {
@@ -17,23 +21,24 @@ public:
     }
     BusyStream(const BusyStream&) = delete;
     BusyStream& operator=(const BusyStream&) = delete;
-    ~BusyStream() { cudaStreamSynchronize(m_stream.get()); }
+    ~BusyStream() { cudaStreamSynchronize(m_own.stream.get()); }
 
     void add_work() {
         m_product->exec(m_operand.view(), m_operand.view(), m_result.view(), m_workspace.workspace());
     }
 
 private:
-    std::shared_ptr<CUstream_st> m_stream = make_stream();
-    std::unique_ptr<Handle> m_handle = Handle::make_cuda(m_stream.get());
+    OwnHandle m_own{"cuda"};
+    Handle* m_handle = m_own.handle.get();
     std::unique_ptr<MatrixMul> m_product = m_handle->create_operator<MatrixMul>();
     TensorLayout m_layout{{6144, 6144}, dtype::BFloat16()};
     Tensor m_operand{*m_handle, m_layout}, m_result{*m_handle, m_layout}, m_workspace;
 };
 
 /// A scenario with its own handle and stream.
-struct Worker {
-    Worker(const Scenario& scenario, const std::string& algorithm) : placed(*handle, scenario) {
+struct Worker : OwnHandle {
+    Worker(const Scenario& scenario, const std::string& algorithm)
+        : OwnHandle("cuda"), placed(*handle, scenario) {
         placed.plan(placed.forward, {algorithm});
         placed.plan(placed.backward, {algorithm});
     }
@@ -43,8 +48,8 @@ struct Worker {
         placed.run(placed.backward);
     }
 
-    std::shared_ptr<CUstream_st> stream = make_stream();
-    std::unique_ptr<Handle> handle = Handle::make_cuda(stream.get());
+    auto gradient_bytes(Role role) const { return placed.tensors.at(role).bytes(); }
+
     PlacedScenario placed;
 };
 
@@ -90,8 +95,68 @@ TEST_P(CudaContention, FourStreamsBesideALargeProductFinishAndMatch) {
 
 // Blocks that meet in L2, in a cluster, and over the whole chip.
 INSTANTIATE_TEST_SUITE_P(Loads, CudaContention,
-                         ::testing::Values(Load{1024, {128, 16, 16}}, Load{256, {512, 4, 16}},
+                         ::testing::Values(Load{1024, {512, 16, 16}}, Load{256, {512, 4, 16}},
                                            Load{256, {8, 1100, 16}}));
+
+TEST_F(Cuda, TwentyRunsBesideALargeProductHaveTheSameBits) {
+    BusyStream busy(m_random);
+    const param::LSTM param{.num_layers = 3, .bidirectional = true, .hidden_size = 256, .dropout = 0.1F};
+    Worker worker(random_scenario(param, {50, 32, 256}, dtype::Float32(), m_random), "");
+    worker.run();
+    const auto expected = worker.gradient_bytes(DWEIGHTS);
+    for (int repeat = 1; repeat < 20; ++repeat) {
+        if (repeat % 2 == 0) busy.add_work();
+        worker.run();
+        EXPECT_TRUE(worker.gradient_bytes(DWEIGHTS) == expected) << "run " << repeat;
+    }
+}
+
+/// Some rows hold an infinity, a NaN, or the NaN whose bits are all ones and so look like any flag.
+std::unique_ptr<Worker> poisoned_worker(const std::string& algorithm, int seed) {
+    Random random(seed);
+    const NumberFormat format = kFastFormats[seed % kFastFormats.size()];
+    param::LSTM param{.hidden_size =
+                          static_cast<uint32_t>(8 + random() % (algorithm == "narrow" ? 250 : 900))};
+    if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
+    const Sizes sizes{2 + random() % 6, 4 + random() % (algorithm == "narrow" ? 3 : 80), 8};
+    Scenario scenario = random_scenario(param, sizes, format.dtype, random);
+    scenario.inputs[X].values[sizes.input] = INFINITY;
+    scenario.inputs[X].values[2 * sizes.input] = NAN;
+    scenario.unwanted = {DWEIGHTS};
+    auto worker = std::make_unique<Worker>(scenario, algorithm);
+    for (const Role role : {HX, DHY})
+        check(cudaMemset(worker->placed.arguments[role].raw_ptr(), static_cast<int>(Buffer::kPoison),
+                         format.dtype.size(param.hidden_size)));
+    check(cudaDeviceSynchronize());
+    return worker;
+}
+
+void expect_steady_under_load(const std::string& algorithm, int runs, Random& random) {
+    constexpr int kShapes = 20;
+    BusyStream busy(random);
+    std::vector<std::unique_ptr<Worker>> workers;
+    std::vector<std::vector<std::byte>> expected;
+    for (int seed = 0; seed < kShapes; ++seed) {
+        Worker& worker = *workers.emplace_back(poisoned_worker(algorithm, seed));
+        worker.run();
+        expected.push_back(worker.gradient_bytes(DX));
+    }
+    for (int round = 0; round < runs / kShapes; ++round) {
+        busy.add_work();
+        for (const auto& worker : workers) worker->run();
+        for (int index = 0; index < kShapes; ++index)
+            ASSERT_TRUE(workers[index]->gradient_bytes(DX) == expected[index])
+                << algorithm << ", shape " << index << ", round " << round;
+    }
+}
+
+TEST_F(Cuda, TenThousandRunsOnNanAndInfinityKeepTheirBits) {
+    for (const char* algorithm : {"resident", "phased"}) expect_steady_under_load(algorithm, 10000, m_random);
+}
+
+TEST_F(CudaOnHopper, TenThousandRunsOnNanAndInfinityKeepTheirBits) {
+    for (const char* algorithm : {"narrow", "tiled"}) expect_steady_under_load(algorithm, 10000, m_random);
+}
 
 }  // namespace
 }  // namespace rondo::test

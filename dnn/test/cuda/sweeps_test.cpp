@@ -3,6 +3,7 @@
 
 #include "common/checker.h"
 #include "common/draw.h"
+#include "cuda/hopper_test.h"
 
 namespace rondo::test {
 namespace {
@@ -33,20 +34,6 @@ TEST_F(Cuda, ResidentRunsMiddlingLayers) {
 TEST_F(Cuda, ResidentRunsWideLayers) {
     check_draws(*m_handle, "resident", 20, 8, {.steps = 7, .batch = 24, .width = 1300, .layers = 1});
 }
-
-/// Only Hopper has these algorithms.
-class CudaOnHopper : public HandleTest {
-    void SetUp() override {
-        open("cuda");
-        if (IsSkipped() || HasFatalFailure()) return;
-        const Scenario scenario =
-            random_scenario(param::GRU{.hidden_size = 8}, {2, 2, 8}, dtype::Float16(), m_random);
-        const PlacedScenario placed(*m_handle, scenario);
-        const std::vector<AlgorithmInfo> infos = placed.forward.op->algorithms(placed.arguments);
-        const AlgorithmInfo& tiled = *std::ranges::find(infos, "tiled", &AlgorithmInfo::name);
-        if (tiled.refusal.find("Hopper") != std::string::npos) GTEST_SKIP() << tiled.refusal;
-    }
-};
 
 TEST_F(CudaOnHopper, NarrowRunsSmallLayers) {
     check_draws(*m_handle, "narrow", 100, 90, {.steps = 9, .batch = 24, .width = 190, .layers = 3});

@@ -10,14 +10,16 @@ namespace {
 /// Long enough that a chunk's launches cost a few per cent at the widest batches.
 constexpr size_t kChunkBudgetBytes = size_t{96} << 20;
 /// The fixed microseconds of the bulk operations round one task.
-constexpr double kForwardTaskCost = 4;
+constexpr double kForwardTaskCost = 3.5;
 constexpr double kBackwardTaskCost = 10;
 
 }  // namespace
 
-Schedule Schedule::within_budget(const Problem& problem, DType storage, int layers_at_once) {
+Schedule Schedule::within_budget(const Problem& problem, DType storage, int layers_at_once,
+                                 bool stores_gates) {
     const int64_t gates = problem.backward ? GradientRow(problem).width : problem.gates_width();
-    const int64_t width = gates + padded(std::max(problem.input_size, problem.output_size()));
+    const int64_t width =
+        (stores_gates ? gates : 0) + padded(std::max(problem.input_size, problem.output_size()));
     const size_t step_bytes = storage.size(problem.batch * width * layers_at_once * problem.directions);
     const auto most_steps = static_cast<int64_t>(std::max<size_t>(kChunkBudgetBytes / step_bytes, 1));
     return {layers_at_once, ceil_div(problem.steps, ceil_div(problem.steps, most_steps))};
@@ -32,6 +34,19 @@ double Schedule::cost(const Problem& problem, double run_cost, double step_cost,
     const auto tasks = static_cast<double>(has_bulk_products ? problem.sweeps() * chunks(problem) : 0);
     return waves * run_cost + steps * step_cost +
            tasks * (problem.backward ? kBackwardTaskCost : kForwardTaskCost);
+}
+
+double Schedule::projection_cost(const Problem& problem, const Primitives& primitives) const {
+    if (problem.backward) return 0;
+    const auto of_layer = [&](int layer) {
+        return primitives.matmul_cost({.m = chunk_steps * problem.batch,
+                                       .n = problem.gates_width(),
+                                       .k = padded(problem.layer_input_size(layer)),
+                                       .a = {.dtype = problem.dtype.enumv()},
+                                       .tf32 = problem.tf32});
+    };
+    return static_cast<double>(problem.directions * chunks(problem)) *
+           (of_layer(0) + (problem.layers - 1) * of_layer(1));
 }
 
 void Schedule::fill_wave(std::vector<Task>& tasks, const Problem& problem, int done, int layers,

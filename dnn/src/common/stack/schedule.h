@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "common/device/primitives.h"
 #include "common/recurrent/problem.h"
 
 namespace rondo::recurrent {
@@ -33,14 +34,17 @@ struct Schedule {
     /// pass through weight_hh, and the stack adds the rest among its bulk products.
     bool defers_state_product = false;
 
-    /// The longest even chunks whose gates fit the scratch budget.
-    static Schedule within_budget(const Problem& problem, DType storage, int layers_at_once);
+    /// The longest even chunks whose inputs, and gates if they pass through memory, fit the scratch budget.
+    static Schedule within_budget(const Problem& problem, DType storage, int layers_at_once,
+                                  bool stores_gates = true);
 
     int lanes(const Problem& problem) const { return layers_at_once * problem.directions; }
     int64_t chunks(const Problem& problem) const { return ceil_div(problem.steps, chunk_steps); }
-    /// Microseconds, leaving out the arithmetic of the bulk products, which no algorithm changes.
+    /// Microseconds, leaving out the arithmetic of the bulk products.
     double cost(const Problem& problem, double run_cost, double step_cost,
                 bool has_bulk_products = true) const;
+    /// The arithmetic of x·weight_ih, the one bulk product that some algorithms do themselves.
+    double projection_cost(const Problem& problem, const Primitives& primitives) const;
 
     void for_each_wave(const Problem& problem, auto run) const {
         std::vector<Task> tasks;

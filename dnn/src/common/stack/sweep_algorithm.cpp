@@ -38,7 +38,11 @@ public:
     size_t workspace_bytes() const override { return m_stack.memory.bytes; }
 
     double cost() const override {
-        return cost_of(m_stack.problem, m_stack.schedule, m_stack.sweeper->needs());
+        const Sweeper::Needs needs = m_stack.sweeper->needs();
+        return cost_of(m_stack.problem, m_stack.schedule, needs) +
+               (needs.projects_inputs
+                    ? 0
+                    : m_stack.schedule.projection_cost(m_stack.problem, m_stack.primitives));
     }
 
     void run(const Tensors& tensors, std::byte* workspace) const override {

@@ -27,7 +27,7 @@ dim3 grid_of(const Problem& problem, const Split& split, size_t lanes) {
 
 /// Microseconds: a launch, then the slower of the warps' trips to L2 and the bytes that they pull through L1.
 double step_cost(const Problem& problem, const Split& split, int64_t input_width, int multiprocessors) {
-    constexpr double kLaunch = 1.5, kTrip = 0.5, kCell = 0.7, kBytesPerMicrosecond = 45e3;
+    constexpr double kLaunch = 2.3, kTrip = 0.38, kCell = 0.53, kBytesPerMicrosecond = 60e3, kValue = 1.8e-6;
     const WarpTile tile = kWarpTiles[split.tile];
     const dim3 grid = grid_of(problem, split, problem.directions);
     const double blocks = std::ceil(1.0 * grid.x * grid.y * grid.z / multiprocessors);
@@ -40,7 +40,10 @@ double step_cost(const Problem& problem, const Split& split, int64_t input_width
     const auto bytes = static_cast<double>(lines * (input_width + problem.hidden_size) * element);
 
     const double latency = trips * kTrip + kCell * ceil_div(split.rows * split.units / 2, kWarps * 32);
-    return kLaunch + std::ceil(blocks / kBlocksAtOnce) * latency + blocks * bytes / kBytesPerMicrosecond;
+    const auto values = static_cast<double>(problem.directions * problem.batch * problem.hidden_size *
+                                            (problem.shape().gates + 2));
+    return kLaunch + std::ceil(blocks / kBlocksAtOnce) * latency + blocks * bytes / kBytesPerMicrosecond +
+           kValue * values;
 }
 
 Choice cheapest_split(const Problem& problem, int multiprocessors) {
@@ -163,7 +166,7 @@ private:
             return {nullptr, {}, "it takes at most 65535 hidden units"};
         return {std::make_unique<FusedSweeper>(m_context, primitives(), problem,
                                                cheapest_split(problem, m_context.multiprocessors)),
-                recurrent::Schedule::within_budget(problem, problem.dtype, 1)};
+                recurrent::Schedule::within_budget(problem, problem.dtype, 1, false)};
     }
 
     Offer offer_backward(const Problem& problem) const {

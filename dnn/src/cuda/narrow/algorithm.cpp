@@ -1,5 +1,3 @@
-#include <cstdio>  // TUNE
-#include <cstdlib>  // TUNE
 
 #include "common/stack/sweep_algorithm.h"
 #include "cuda/algorithms.h"
@@ -19,8 +17,10 @@ constexpr int kSharedBytes = 120 << 10;
 const void* permitted_kernel(Format format, recurrent::CellKind cell, bool backward, WarpShape shape) {
     const void* const kernel =
         with_format(format, [&]<Format chosen>() { return kernel_address<chosen>(cell, backward, shape); });
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes), "loading a kernel");
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1), "loading a kernel");
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
+          "loading a kernel");
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+          "loading a kernel");
     return kernel;
 }
 
@@ -32,9 +32,14 @@ struct TeamPlan {
 
 /// Fitted on an H200.
 TeamPlan priced(const Problem& problem, const Team& team) {
+    constexpr double kHop = 0.3, kTerm = 0.0011, kGradientRow = 0.06, kExactFunctions = 0.05;
+    constexpr double kLaunch = 2.6, kWeight = 0.012, kTransposedWeight = 0.029;
     const int per_scheduler = ceil_div(team.warps, 4);
     const int weights = kWarpUnits * problem.shape().gates * team.shape.panels;
-    return {team, 5, 0.3 + per_scheduler * (0.05 + team.shape.rows * weights * 0.0006) + (problem.backward ? 0.1 : 0)};
+    return {team, kLaunch + weights * (problem.backward ? kTransposedWeight : kWeight),
+            kHop + per_scheduler * team.shape.rows * weights * kTerm +
+                (problem.backward ? team.shape.rows * kGradientRow : 0) +
+                (format_of(problem) == Format::FLOAT32 ? kExactFunctions : 0)};
 }
 
 class NarrowSweeper final : public recurrent::Sweeper {
@@ -54,7 +59,8 @@ public:
                dim3(job.team.warps * 32), kSharedBytes)
             .overlapped()
             .in_clusters_of(job.team.blocks)
-            .run(permitted_kernel(format_of(m_problem), m_problem.cell, m_problem.backward, job.team.shape), &job);
+            .run(permitted_kernel(format_of(m_problem), m_problem.cell, m_problem.backward, job.team.shape),
+                 &job);
     }
 
 private:
@@ -67,7 +73,8 @@ class Narrow final : public recurrent::SweepAlgorithm {
 public:
     Narrow(const Context& context, Primitives& primitives) : SweepAlgorithm(primitives), m_context(context) {
         if (context.kernel_architecture < 90) return;
-        const void* const kernel = permitted_kernel(Format::FLOAT16, recurrent::CellKind::LSTM, false, kWarpShapes[0]);
+        const void* const kernel =
+            permitted_kernel(Format::FLOAT16, recurrent::CellKind::LSTM, false, kWarpShapes[0]);
         for (int blocks = 1; blocks <= kMostBlocks; ++blocks) {
             m_clusters[blocks] = Launch(context, dim3(blocks), dim3(kMostWarps * 32), kSharedBytes)
                                      .in_clusters_of(blocks)
@@ -81,8 +88,9 @@ private:
     Offer offer(const Problem& problem) const override {
         if (m_context.kernel_architecture < 90) return {nullptr, {}, "it needs a GPU with clusters"};
         if (const char* reason = why_not_fusable(problem)) return {nullptr, {}, reason};
-        const auto best = cheapest_wavefront<TeamPlan>(
-            problem, [&](const Schedule& schedule) { return cheapest_team(problem, schedule.lanes(problem)); });
+        const auto best = cheapest_wavefront<TeamPlan>(problem, [&](const Schedule& schedule) {
+            return cheapest_team(problem, schedule.lanes(problem));
+        });
         if (!best) return {nullptr, {}, "it runs a few rows of a layer that fits in one cluster's registers"};
         return {std::make_unique<NarrowSweeper>(m_context, problem, best->plan), best->schedule};
     }
@@ -92,7 +100,6 @@ private:
         const int64_t plane = padded(problem.hidden_size);
         std::optional<TeamPlan> best;
         for (int warps = 1; warps <= kMostWarps; ++warps) {
-            if (const char* s = getenv("RONDO_WARPS"); s && atoi(s) != warps) continue;  // TUNE
             const int64_t blocks = ceil_div(plane, warps * kWarpUnits);
             if (blocks > kMostBlocks || m_clusters[blocks] < lanes) continue;
             const int64_t rows = ceil_div(problem.batch, m_clusters[blocks] / lanes);
@@ -102,7 +109,6 @@ private:
             });
             if (shape == kWarpShapes.end()) continue;
             const TeamPlan plan = priced(problem, {*shape, static_cast<int>(blocks), warps});
-            if (getenv("RONDO_WARPS")) { char text[64]; sprintf(text, "w%d,%d,%d,%d", warps, int(blocks), int(rows), shape->panels); setenv("RONDO_TEAM", text, 1); }  // TUNE
             if (!best || plan.step_cost < best->step_cost) best = plan;
         }
         return best;

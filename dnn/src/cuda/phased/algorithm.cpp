@@ -15,7 +15,8 @@ using recurrent::Sweep;
 
 const void* kernel_of(Format format, bool backward, bool has_norms) {
     return with_format(format, [&]<Format chosen>() {
-        return kernel_address < chosen == Format::TF32 ? Format::FLOAT32 : chosen > (backward, has_norms);
+        constexpr Format kCompiled = chosen == Format::TF32 ? Format::FLOAT32 : chosen;
+        return kernel_address<kCompiled>(backward, has_norms);
     });
 }
 
@@ -38,7 +39,7 @@ public:
     Needs needs() const override {
         return {.scratch_bytes = m_memory.bytes(),
                 .aligned_recurrent_weight = true,
-                .run_cost = start_cost(m_plan, m_division, m_lanes),
+                .run_cost = start_cost(m_division),
                 .step_cost = step_cost(m_plan, m_division, m_lanes)};
     }
 

@@ -10,6 +10,6 @@ double tiling_cost(const StepPlan& plan, const Division& division, int stage, co
                    int lanes);
 double step_cost(const StepPlan& plan, const Division& division, int lanes);
 /// A launch, and loading the weights.
-double start_cost(const StepPlan& plan, const Division& division, int lanes);
+double start_cost(const Division& division);
 
 }  // namespace rondo::cuda::phased

@@ -1,10 +1,10 @@
-// A model of one step, in microseconds. Its constants are a least-squares fit to about 8000 teams timed on an
-// H200; on those problems the team that it picks is on average within 3 per cent of the fastest.
+// A model of one step, in microseconds. Its constants are a least-squares fit to teams timed on an H200.
 #include "cuda/resident/team_cost.h"
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
+
+#include "cuda/soft_maximum.h"
 
 namespace rondo::cuda::resident {
 namespace {
@@ -28,6 +28,7 @@ public:
         constexpr double kProductTurn = 0.17, kCellTurn = 0.12, kTrafficPerGate = 0.044;
         // mma.sync takes issue slots from the cell warps on its scheduler.
         constexpr double kContention = 1.1;
+        constexpr double kLeastStep = 0.42;
         const double product = product_time(), cell = cell_time(), travel = travel_time();
         const double hop = m_team.route.polls() ? kMailboxHop : (m_team.route.clustered() ? kClusterHop : 0);
         const double latency = kHandover + product + cell + travel + hop;
@@ -36,14 +37,12 @@ public:
             (kProductTurn + (m_team.route.polls() ? product + travel : std::max(product, travel)));
         const double cells = m_turns * (cell + kCellTurn + m_team.thread_rows * m_gates * kTrafficPerGate +
                                         kContention * product * (m_team.tiles - 1) / m_team.tiles);
-        // Limits that are close to each other also get in each other's way.
-        const auto sixth_power = [](double value) { return value * value * value * value * value * value; };
-        return std::cbrt(std::sqrt(sixth_power(latency) + sixth_power(products) + sixth_power(cells)));
+        return soft_maximum<6>({latency, products, cells, kLeastStep});
     }
 
     double start() const {
-        constexpr double kLaunch = 2.0, kCooperativeLaunch = 5.5, kLoad = 0.069, kScaledLoad = 0.21,
-                         kStates = 2.6;
+        constexpr double kLaunch = 2.4, kCooperativeLaunch = 2.5, kLoad = 0.03, kScaledLoad = 0.1,
+                         kStates = 1.1;
         const int fragments = m_warps_per_scheduler * m_team.shape.rows * m_team.shape.depth;
         return kLaunch + (m_team.route.polls() ? kCooperativeLaunch : 0) +
                fragments * (kLoad + (m_scaled ? kScaledLoad : 0)) + kStates * m_turns * m_team.thread_rows;

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cstdio>  // TUNE
-#include <cstdlib>  // TUNE
 
 #include "common/stack/sweep_algorithm.h"
 #include "cuda/algorithms.h"
@@ -21,6 +19,10 @@ const void* kernel_of(Format format, Variant variant) {
 
 /// For the first layer and for the deeper ones, whose x has another width.
 using LayerPlans = std::array<TilingPlan, 2>;
+
+double mean(const Problem& problem, const LayerPlans& plans, double TilingPlan::* cost) {
+    return (plans[0].*cost + (problem.layers - 1) * plans[1].*cost) / problem.layers;
+}
 
 class TiledSweeper final : public recurrent::Sweeper {
 public:
@@ -45,12 +47,9 @@ public:
     }
 
     Needs needs() const override {
-        const auto mean = [&](double TilingPlan::* cost) {
-            return (m_plans[0].*cost + (m_problem.layers - 1) * m_plans[1].*cost) / m_problem.layers;
-        };
         return {.scratch_bytes = m_memory.bytes(),
-                .run_cost = mean(&TilingPlan::run_cost),
-                .step_cost = mean(&TilingPlan::step_cost),
+                .run_cost = mean(m_problem, m_plans, &TilingPlan::run_cost),
+                .step_cost = mean(m_problem, m_plans, &TilingPlan::step_cost),
                 .projects_inputs = m_plans[0].tiling.input_depth != 0};
     }
 
@@ -58,18 +57,20 @@ public:
              Workspace /*matmul_workspace*/) const override {
         const Sweep& first = sweeps.front();
         const TilingPlan& plan =
-            m_plans[first.weights[recurrent::kInputWeight].row_stride == padded(m_problem.input_size) ? 0 : 1];
+            m_plans[first.weights[recurrent::kInputWeight].row_stride == padded(m_problem.input_size) ? 0
+                                                                                                      : 1];
         const bool has_options = first.has_zoneout() || first.controls;
-        const bool carries_h = !m_problem.shape().has_cell_state || has_options || (first.saved && !m_problem.backward);
+        const bool carries_h =
+            !m_problem.shape().has_cell_state || has_options || (first.saved && !m_problem.backward);
         Job job{CellPlan::of(m_problem, sweeps), plan.tiling, 0, 0, carries_h, has_options, {}};
         for (const Sweep& sweep : sweeps) {
-            const Lane& lane = job.lanes[job.lane_count] = lane_of(job, sweep, m_lanes[job.lane_count], scratch);
+            const Lane& lane = job.lanes[job.lane_count] =
+                lane_of(job, sweep, m_lanes[job.lane_count], scratch);
             job.rounds = std::max(job.rounds, lane.rounds(m_problem.backward));
             ++job.lane_count;
         }
         prepare(m_context, m_format, job);
-        Launch launch(m_context, dim3(plan.blocks), dim3(kThreads),
-                      plan.tiling.shared_bytes(m_format));
+        Launch launch(m_context, dim3(plan.blocks), dim3(kThreads), plan.tiling.shared_bytes(m_format));
         // In a single round no block waits for another.
         (job.rounds > 1 ? launch.cooperative() : launch.overlapped())
             .run(kernel_of(m_format, plan.tiling.variant), &job);
@@ -83,20 +84,26 @@ private:
     MappedRows mapped(const View& view, int steps, int depth) const {
         if (depth == 0) return {};
         const bool descends = steps > 1 && view.step_stride < 0;
-        const auto bytes = [&](int64_t elements) { return cuuint64_t{m_problem.dtype.size(std::abs(elements))}; };
-        const cuuint64_t extents[] = {static_cast<cuuint64_t>(depth), static_cast<cuuint64_t>(m_problem.batch),
+        const auto bytes = [&](int64_t elements) {
+            return cuuint64_t{m_problem.dtype.size(std::abs(elements))};
+        };
+        const cuuint64_t extents[] = {static_cast<cuuint64_t>(depth),
+                                      static_cast<cuuint64_t>(m_problem.batch),
                                       static_cast<cuuint64_t>(steps)};
-        const cuuint64_t strides[] = {bytes(view.row_stride), bytes(steps > 1 ? view.step_stride : view.row_stride)};
+        const cuuint64_t strides[] = {bytes(view.row_stride),
+                                      bytes(steps > 1 ? view.step_stride : view.row_stride)};
         const int first = descends ? steps - 1 : 0;
-        return {make_tensor_map(view.from(first).data, m_problem.dtype.size(), extents, strides, kTileRows), first};
+        return {make_tensor_map(view.from(first).data, m_problem.dtype.size(), extents, strides, kTileRows),
+                first};
     }
 
     Lane lane_of(const Job& job, const Sweep& sweep, const LaneScratch& regions, std::byte* scratch) const {
-        const View operands = View::dense(regions.operands.in(scratch), m_problem.dtype, job.batch, job.plane);
+        const View operands =
+            View::dense(regions.operands.in(scratch), m_problem.dtype, job.batch, job.plane);
         return {mapped(sweep.inputs, sweep.steps, job.tiling.input_depth),
-                m_problem.backward
-                    ? mapped(sweep.outputs.from(0, 0, job.recurrent_gradients), sweep.steps, job.tiling.state_depth)
-                    : mapped(operands, 2, job.tiling.state_depth),
+                m_problem.backward ? mapped(sweep.outputs.from(0, 0, job.recurrent_gradients), sweep.steps,
+                                            job.tiling.state_depth)
+                                   : mapped(operands, 2, job.tiling.state_depth),
                 sweep,
                 operands.data,
                 reinterpret_cast<float*>(regions.h.in(scratch)),
@@ -138,19 +145,35 @@ private:
         if (std::max(problem.hidden_size, problem.input_size) > kMostWidth ||
             problem.batch * padded(problem.hidden_size) > kMostStates)
             return {nullptr, {}, "it takes widths up to 65536 and states of up to 2^30 elements"};
-        int units = 0, sharing = 0, projects = !problem.backward;  // TUNE
-        if (const char* forced = getenv("RONDO_TILING")) sscanf(forced, "%d,%d,%d", &units, &sharing, &projects);  // TUNE
-        Schedule schedule = Schedule::within_budget(problem, problem.dtype, 1);
+        Layout best = cheapest_layout(problem, false);
+        if (!problem.backward)
+            best = std::min(best, cheapest_layout(problem, true),
+                            [](const Layout& a, const Layout& b) { return a.cost < b.cost; });
+        return {std::make_unique<TiledSweeper>(m_context, problem, best.plans), best.schedule};
+    }
+
+    struct Layout {
         LayerPlans plans;
+        Schedule schedule;
+        double cost;
+    };
+
+    Layout cheapest_layout(const Problem& problem, bool projects_inputs) const {
+        Layout layout{{}, Schedule::within_budget(problem, problem.dtype, 1, !projects_inputs), 0};
+        const auto chunk_cost = [&](const TilingPlan& plan) {
+            return plan.run_cost + static_cast<double>(layout.schedule.chunk_steps) * plan.step_cost;
+        };
         for (int layer = 0; layer < 2; ++layer) {
-            const auto width = padded(problem.layer_input_size(std::min(layer, problem.layers - 1)));
-            auto all = possible_tilings(m_context, problem, projects && !problem.backward ? width : 0);
-            if (units) std::erase_if(all, [&](auto& p) { return p.tiling.variant.units != units || p.tiling.keeps_weights * 10 + p.tiling.crews != sharing; });  // TUNE
-            if (all.empty()) return {nullptr, {}, "tune"};  // TUNE
-            plans[layer] = std::ranges::min(all, {}, &TilingPlan::step_cost);
+            const int64_t width = padded(problem.layer_input_size(std::min(layer, problem.layers - 1)));
+            layout.plans[layer] = std::ranges::min(
+                possible_tilings(m_context, problem, projects_inputs ? static_cast<int>(width) : 0), {},
+                chunk_cost);
         }
-        if (projects && !problem.backward) schedule.chunk_steps = std::min(problem.steps, schedule.chunk_steps * 6);
-        return {std::make_unique<TiledSweeper>(m_context, problem, plans), schedule};
+        layout.cost =
+            layout.schedule.cost(problem, mean(problem, layout.plans, &TilingPlan::run_cost),
+                                 mean(problem, layout.plans, &TilingPlan::step_cost), !projects_inputs) +
+            (projects_inputs ? 0 : layout.schedule.projection_cost(problem, primitives()));
+        return layout;
     }
 
     const Context& m_context;

@@ -1,21 +1,13 @@
 #include "cuda/tiled/tiling_search.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "cuda/tiled/tiling_cost.h"
 
 namespace rondo::cuda::tiled {
 namespace {
 
 using recurrent::Problem;
-
-double step_cost(const Problem& problem, const Tiling& tiling, int blocks) {
-    const Format format = format_of(problem);
-    const double turns = 1.0 * problem.directions * tiling.unit_tiles * tiling.row_groups / blocks;
-    const double tensor = tiling.variant.columns() * (2 * parts_of(format) - 1) * 2 / 1750.0;
-    const double tile =
-        tiling.slabs() * (tensor + 0.1 * element_bytes(format)) + 1.5 + tiling.variant.units / 32.0;
-    return std::max(turns / (tiling.keeps_weights ? tiling.crews : 1), 1.0) * tile;
-}
 
 /// Shares out the shared memory, and says whether it is enough.
 bool size_rings(Tiling& tiling, Format format, int shared_bytes) {
@@ -53,7 +45,7 @@ std::vector<TilingPlan> possible_tilings(const Context& context, const Problem& 
             int blocks = std::min(columns * tiling.row_groups, context.multiprocessors);
             if (keeps_weights) blocks -= blocks % columns;
             if (blocks == 0 || !size_rings(tiling, format, context.shared_bytes_per_block)) continue;
-            plans.push_back({tiling, blocks, 8, step_cost(problem, tiling, blocks)});
+            plans.push_back(priced(problem, tiling, blocks));
         }
     }
     return plans;

@@ -2,21 +2,30 @@
 
 #include <cstdlib>
 
+#ifdef RONDO_WITH_CUDA
+#include "harness/graph.h"
+#endif
+
 namespace rondo::test {
-namespace {
 
-/// "cpu" has the best instruction set, and "cpu_avx2" the one that it names.
-std::unique_ptr<Handle> make_cpu(const std::string& backend) {
-    const size_t mark = backend.find('_');
-    return Handle::make_cpu(
-        {.threads = 2, .instruction_set = mark == std::string::npos ? "" : backend.substr(mark + 1)});
+OwnHandle::OwnHandle(const std::string& backend) {
+    if (backend == "naive") {
+        handle = Handle::make_naive();
+    } else if (backend == "cuda") {
+#ifdef RONDO_WITH_CUDA
+        stream = make_stream();
+#endif
+        handle = Handle::make_cuda(stream.get());
+    } else {
+        const size_t mark = backend.find('_');
+        handle = Handle::make_cpu(
+            {.threads = 2, .instruction_set = mark == std::string::npos ? "" : backend.substr(mark + 1)});
+    }
 }
-
-}  // namespace
 
 void HandleTest::open(const std::string& backend) {
     if (backend != "cuda") {
-        m_handle = backend == "naive" ? Handle::make_naive() : make_cpu(backend);
+        m_handle = OwnHandle(backend).handle;
         return;
     }
     try {

@@ -1,0 +1,115 @@
+// In microseconds. The constants are a least-squares fit to about 5000 tilings timed on an H200.
+#include "cuda/tiled/tiling_cost.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cuda/soft_maximum.h"
+
+namespace rondo::cuda::tiled {
+namespace {
+
+using recurrent::Problem;
+
+struct Constants {
+    /// From one tile's last store to the first load that depends on it.
+    double hop;
+    /// A slab's overhead, and its wait for L2 when the ring has one slot.
+    double slab, fetch;
+    double cell, value, unaligned_store;
+    /// What a crew's cells lose to the other crew's when both run at once.
+    double contention;
+    double packed_megabyte;
+};
+
+/// By pass, for 16-bit and then for scaled operands.
+constexpr Constants kConstants[2][2] = {
+    {{1.38, 0.009, 0.61, 0.44, 0.0042, 0.0104, 0.67, 0.5},
+     {1.01, 0.235, 0.34, 0.13, 0.0132, 0.0076, 0.45, 1.09}},
+    {{1.76, 0.007, 0.59, 0.36, 0.0076, 0, 0.69, 0.37}, {2.03, 0.176, 0.32, 0.33, 0.0161, 0, 0.76, 0.47}}};
+
+class Model {
+public:
+    Model(const Problem& problem, const Tiling& tiling, int blocks)
+        : m_problem(problem),
+          m_tiling(tiling),
+          m_format(format_of(problem)),
+          m_element(element_bytes(m_format)),
+          m_costs(kConstants[problem.backward ? 1 : 0][m_element / 4]),
+          m_plane(static_cast<int>(padded(problem.hidden_size))),
+          m_groups(1.0 * problem.directions * tiling.unit_tiles * tiling.row_groups),
+          m_turns(tiling.keeps_weights ? std::ceil(m_groups / blocks) : std::max(m_groups / blocks, 1.0)),
+          m_weight_bytes(1.0 * problem.directions * tiling.unit_tiles * tiling.slabs() *
+                         tiling.variant.slab_bytes(m_format)) {}
+
+    /// The slowest of a tile's way round, a crew's work, the tensor cores' work and the traffic.
+    double step() const {
+        constexpr double kColumn = 0.0009;
+        const double tensor =
+            m_tiling.group_tiles() * m_tiling.variant.columns() * (2 * parts_of(m_format) - 1) * kColumn;
+        const double slab = tensor + m_costs.slab + m_costs.fetch / m_tiling.operand_slots;
+        const double tile = m_tiling.slabs() * slab + cell_time();
+        // x's product runs while the tile waits for h.
+        const double latency = tile + m_costs.hop - m_tiling.input_slabs() * slab;
+        const double crew = m_turns / (m_tiling.keeps_weights ? m_tiling.crews : 1) * tile;
+        return soft_maximum<4>(
+            {latency, crew, m_turns * m_tiling.slabs() * tensor, cache_time(), memory_time()});
+    }
+
+    double start() const {
+        constexpr double kLaunches = 6.2, kState = 14e-6, kLastRoundShare = 0.4;
+        return kLaunches + m_costs.packed_megabyte * m_weight_bytes / 1e6 + kState * rows() * m_plane +
+               (m_problem.backward ? kLastRoundShare * step() : 0);
+    }
+
+private:
+    double rows() const { return static_cast<double>(m_problem.directions * m_problem.batch); }
+
+    double cell_time() const {
+        constexpr int kSectorBytes = 32;
+        constexpr double kSplitSectors = 1.33;
+        const int64_t hidden = m_problem.hidden_size;
+        const int stores = hidden % run_length(m_format) == 0 ? 0 : 1 + static_cast<int>(hidden % 2);
+        const double values =
+            (m_tiling.variant.gates() + 1) * (m_plane * m_element % kSectorBytes == 0 ? 1 : kSplitSectors);
+        const double unit = m_costs.value * values + m_costs.unaligned_store * stores;
+        return (m_costs.cell + std::min(m_tiling.variant.units, m_plane) * unit) *
+               (1 + m_costs.contention * (m_tiling.group_tiles() - 1));
+    }
+
+    double cache_time() const {
+        constexpr double kBytesPerMicrosecond = 7.2e6;
+        const double operands =
+            m_groups * m_tiling.group_tiles() * m_tiling.slabs() * operand_slab_bytes(m_format);
+        return (operands + (m_tiling.keeps_weights ? 0 : m_weight_bytes * m_tiling.row_groups)) /
+               kBytesPerMicrosecond;
+    }
+
+    double memory_time() const {
+        constexpr double kBytesPerMicrosecond = 2e6, kMostCachedBytes = 25e6;
+        const int gates = m_tiling.variant.gates() * m_plane;
+        const int inputs = m_tiling.input_depth != 0 ? m_tiling.input_depth : gates;
+        const int row = m_problem.backward ? 2 * gates + 3 * m_plane : inputs + m_plane;
+        return (rows() * row * m_element + (m_weight_bytes > kMostCachedBytes ? m_weight_bytes : 0)) /
+               kBytesPerMicrosecond;
+    }
+
+    const Problem& m_problem;
+    const Tiling& m_tiling;
+    Format m_format;
+    int m_element;
+    Constants m_costs;
+    int m_plane;
+    /// Of tiles in a step, and how many of them a block takes.
+    double m_groups, m_turns;
+    double m_weight_bytes;
+};
+
+}  // namespace
+
+TilingPlan priced(const Problem& problem, const Tiling& tiling, int blocks) {
+    const Model model(problem, tiling, blocks);
+    return {tiling, blocks, model.start(), model.step()};
+}
+
+}  // namespace rondo::cuda::tiled
