@@ -27,7 +27,7 @@ demo: configure
 
 test: python
 	RONDO_CASES='$(abspath $(CASES))' ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	$(VENV)/bin/pytest
+	RONDO_CASES='$(abspath $(CASES))' $(VENV)/bin/pytest
 
 bench:
 	$(if $(filter cpu --device=cpu,$(BENCH_ARGS)),scripts/install_onednn.sh '$(abspath $(BUILD))/onednn')

@@ -41,5 +41,5 @@ include(GoogleTest)
 gtest_discover_tests(rondo-test DISCOVERY_MODE PRE_TEST)
 
 add_test(NAME Package.ServesASeparateProject
-         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DREADME=${PROJECT_SOURCE_DIR}/README.md
+         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DSOURCE=${PROJECT_SOURCE_DIR}
                  -DCOMPILER=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/run.cmake)

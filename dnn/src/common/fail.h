@@ -22,6 +22,13 @@ template <class... Args>
     throw Error(text(pattern, arguments...));
 }
 
+template <class Enum>
+Enum expect_known(std::string_view name, Enum value, Enum last) {
+    if (value > last)
+        fail("{}: expected 0 to {}, got {}", name, static_cast<size_t>(last), static_cast<size_t>(value));
+    return value;
+}
+
 /// Runs `action`, and starts the message of any Error that it throws with `name()`.
 auto on_behalf_of(auto name, auto action) {
     try {

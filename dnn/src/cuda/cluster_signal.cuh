@@ -7,6 +7,17 @@
 namespace rondo::cuda {
 
 #if __CUDA_ARCH__ >= 900
+/// Waits for `bytes` of st.async messages. Exactly one of the receivers leads. The senders are other blocks,
+/// so the acquire needs the cluster's scope; kept to shared memory, it costs nothing.
+__device__ inline void receive_from_cluster(uint64_t* barrier, uint32_t bytes, uint32_t parity, bool leads) {
+    namespace ptx = ::cuda::ptx;
+    if (leads)
+        ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier, bytes);
+    while (!ptx::mbarrier_try_wait_parity(ptx::sem_relaxed, ptx::scope_cluster, barrier, parity)) {
+    }
+    ptx::fence_sync_restrict(ptx::sem_acquire, ptx::space_cluster, ptx::scope_cluster);
+}
+
 /// An mbarrier in the receiving block that counts the bytes of the cluster's messages. The barriers lie at
 /// the start of shared memory in pairs, for even and odd steps.
 class ClusterSignal {
@@ -26,15 +37,8 @@ public:
     /// The messages are the signal.
     __device__ void give() const {}
 
-    /// Exactly one of the receivers leads.
     __device__ void take(bool leads) const {
-        namespace ptx = ::cuda::ptx;
-        uint64_t* const barrier = &shared_at<uint64_t>(m_barrier);
-        if (leads)
-            ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier,
-                                           m_bytes);
-        while (!ptx::mbarrier_try_wait_parity(barrier, m_phase)) {
-        }
+        receive_from_cluster(&shared_at<uint64_t>(m_barrier), m_bytes, m_phase, leads);
     }
 
     __device__ void send(int peer, int address, uint4 message) const {

@@ -7,6 +7,8 @@
 
 namespace rondo::cuda {
 
+constexpr int kWarpSize = 32;
+
 /// Throws Error, saying what was being done, unless the status is success.
 void check(cudaError_t status, const char* doing);
 

@@ -11,7 +11,6 @@
 
 namespace rondo::cuda {
 
-constexpr int kWarpSize = 32;
 constexpr unsigned kWholeWarp = ~0U;
 
 /// The other half of Launch::overlapped().

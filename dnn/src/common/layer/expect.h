@@ -20,12 +20,6 @@ void expect_dense(std::string_view name, const TensorLayout& given, const Tensor
                   DType other = {});
 void expect_absent(std::string_view name, const TensorLayout& given, std::string_view because);
 
-template <class Enum>
-void expect_known(std::string_view name, Enum value, Enum last) {
-    if (value > last)
-        fail("{}: expected 0 to {}, got {}", name, static_cast<size_t>(last), static_cast<size_t>(value));
-}
-
 /// The tensor as a matrix; absent if it has no elements.
 inline View matrix_view(const TensorND& tensor, int64_t row_stride) {
     if (tensor.layout.is_empty()) return {};

@@ -21,12 +21,6 @@ void require_range(const char* name, size_t value, size_t least, size_t most) {
     if (value < least || value > most) fail("{}: expected {} to {}, got {}", name, least, most, value);
 }
 
-template <class Enum>
-Enum known(const char* name, Enum value, Enum last) {
-    require_range(name, static_cast<size_t>(value), 0, static_cast<size_t>(last));
-    return value;
-}
-
 float probability(const char* name, float value) {
     if (!(value >= 0 && value <= 1)) fail("{}: expected a probability from 0 to 1, got {}", name, value);
     return value;
@@ -39,7 +33,7 @@ int coefficient_count(ActivationKind kind) {
 }
 
 Activation resolved(const char* name, const Activation& given, const Activation& otherwise) {
-    const int count = coefficient_count(known(name, given.kind, ActivationKind::SOFTPLUS));
+    const int count = coefficient_count(expect_known(name, given.kind, ActivationKind::SOFTPLUS));
     if (!std::isfinite(given.alpha) || !std::isfinite(given.beta)) {
         fail("{}: expected finite coefficients, got {} and {}", name, given.alpha, given.beta);
     }
@@ -61,7 +55,7 @@ void set_nonlinearity(Problem& problem, param::NonlineMode mode) {
     using enum ActivationKind;
     constexpr ActivationKind kKinds[] = {IDENTITY, RELU, TANH, SIGMOID};
     const ActivationKind kind =
-        kKinds[static_cast<size_t>(known("nonlineMode", mode, param::NonlineMode::SIGMOID))];
+        kKinds[static_cast<size_t>(expect_known("nonlineMode", mode, param::NonlineMode::SIGMOID))];
     for (CellOptions& options : problem.options) options.candidate.kind = kind;
 }
 
@@ -130,7 +124,7 @@ void set_cell(Problem& problem, const param::LayerNormLSTM& param) {
 
 void set_masks(Problem& problem, const auto& param, const RecurrentExtras& extras) {
     using param::MaskMode;
-    const MaskMode mode = known("mask_mode", param.mask_mode, MaskMode::NONE);
+    const MaskMode mode = expect_known("mask_mode", param.mask_mode, MaskMode::NONE);
     const bool draws = mode == MaskMode::FOLLOW_FWD_MODE ? param.fwd_mode == param::FwdMode::TRAINING
                                                          : mode == MaskMode::DRAW;
     const float dropout = probability("dropout", param.dropout);
@@ -149,9 +143,10 @@ void set_sequence(Problem& problem, const auto& param, const Call& call) {
     require_range("hidden_size", param.hidden_size, 1, kMostWidth);
     require_range("T of x", x[0], 0, kMostStepsOrRows);
     const bool training =
-        known("fwd_mode", param.fwd_mode, param::FwdMode::INFERENCE) == param::FwdMode::TRAINING;
+        expect_known("fwd_mode", param.fwd_mode, param::FwdMode::INFERENCE) == param::FwdMode::TRAINING;
     if (problem.backward && !training) fail("fwd_mode: expected TRAINING, since INFERENCE saves no reserve");
-    problem.sums_directions = known("merge", param.merge, param::MergeMode::SUM) == param::MergeMode::SUM;
+    problem.sums_directions =
+        expect_known("merge", param.merge, param::MergeMode::SUM) == param::MergeMode::SUM;
     if (param.reverse && param.bidirectional)
         fail("reverse: it is for one direction, and bidirectional is true");
     if (problem.sums_directions && !param.bidirectional)
@@ -214,7 +209,7 @@ void set_precision(Problem& problem, param::ComputeMode mode, DType dtype) {
     using param::ComputeMode;
     if (dtype.category() != DTypeCategory::FLOAT) fail("x: expected a float dtype, got {}", dtype.name());
     problem.dtype = dtype;
-    problem.tf32 = known("compute_mode", mode, ComputeMode::TF32) == ComputeMode::TF32;
+    problem.tf32 = expect_known("compute_mode", mode, ComputeMode::TF32) == ComputeMode::TF32;
     if (problem.tf32 && dtype != dtype::Float32())
         fail("compute_mode: TF32 is for Float32, got {}", dtype.name());
     if (mode == ComputeMode::FLOAT32 && dtype.size() != 2)

@@ -6,6 +6,7 @@
 
 #include <cuda/ptx>
 
+#include "cuda/cluster_signal.cuh"
 #include "cuda/layer_norm/moments.cuh"
 
 namespace rondo::cuda::row_norm {
@@ -44,10 +45,7 @@ __device__ void send(const Message& message, Message* place, uint64_t* barrier, 
 }
 
 __device__ inline void receive(uint64_t* barrier, unsigned bytes, unsigned parity) {
-    if (lane() == 0)
-        ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier, bytes);
-    while (!ptx::mbarrier_try_wait_parity(barrier, parity)) {
-    }
+    receive_from_cluster(barrier, bytes, parity, lane() == 0);
 }
 #else
 __device__ inline void meet() {}

@@ -42,12 +42,12 @@ __device__ auto make_signal(const Team& team, Turn turn, bool to_cells) {
 
 template <Route route>
 __device__ auto operand_signal(const Team& team, Turn turn) {
-    return make_signal < route.clustered() && !route.scatters() > (team, turn, false);
+    return make_signal<(route.clustered() && !route.scatters())>(team, turn, false);
 }
 
 template <Route route>
 __device__ auto partials_signal(const Team& team, Turn turn) {
-    return make_signal < route.clustered() && route.scatters() > (team, turn, true);
+    return make_signal<(route.clustered() && route.scatters())>(team, turn, true);
 }
 
 }  // namespace rondo::cuda::resident

@@ -4,12 +4,11 @@
 #include <bit>
 #include <vector>
 
+#include "cuda/context.h"
 #include "cuda/resident/team_cost.h"
 
 namespace rondo::cuda::resident {
 namespace {
-
-constexpr int kWarpSize = 32;
 
 class Search {
 public:
