@@ -12,6 +12,8 @@ namespace rondo::cuda {
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_resident(const Context& context, Primitives& primitives);
 /// The same without tensor cores, for a few rows of a small layer.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_narrow(const Context& context, Primitives& primitives);
+/// The same with a block for each row, for the smallest layers.
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_solo(const Context& context, Primitives& primitives);
 /// One launch per chunk of time, as wgmma products with the cell as their epilogue. Meant for wide batches.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_tiled(const Context& context, Primitives& primitives);
 /// One launch per chunk of time for any cell, with as much of the weights on chip as fits.

@@ -32,6 +32,7 @@ public:
     explicit CudaBackend(cudaStream_t stream) : m_context(stream), m_primitives(make_primitives(m_context)) {
         tables.recurrent.add(make_resident(m_context, *m_primitives));
         tables.recurrent.add(make_narrow(m_context, *m_primitives));
+        tables.recurrent.add(make_solo(m_context, *m_primitives));
         tables.recurrent.add(make_tiled(m_context, *m_primitives));
         tables.recurrent.add(make_phased(m_context, *m_primitives));
         tables.recurrent.add(make_fused_step(m_context, *m_primitives));

@@ -198,8 +198,8 @@ private:
             return;
         }
         for (const Swept& task : wave)
-            queue(RowFold{row_sums(task, 0), task.gradient_rows, count, task.steps * m_problem.batch,
-                          m_row.width, !task.starts});
+            queue(fold(row_sums(task, 0), task.gradient_rows, count, task.steps * m_problem.batch,
+                       !task.starts));
         std::erase_if(wave, [](const Swept& task) { return !task.ends; });
         if (wave.empty()) return;
         flush();
@@ -207,12 +207,23 @@ private:
         for (; count > m_order.last_fold_rows; ++level) {
             const int64_t fewer = ceil_div(count, StackMemory::kFoldRatio);
             for (const Swept& task : wave)
-                queue(RowFold{row_sums(task, level + 1), row_sums(task, level), fewer, count, m_row.width,
-                              false});
+                queue(fold(row_sums(task, level + 1), row_sums(task, level), fewer, count, false));
             flush();
             count = fewer;
         }
         for (const Swept& task : wave) write_vector_gradients(task, row_sums(task, level), count);
+    }
+
+    /// Leaves out the columns at the start that are only multiplied.
+    RowFold fold(const View& destination, const View& source, int64_t fewer, int64_t rows,
+                 bool accumulate) const {
+        const int64_t first = m_problem.peephole ? 0 : m_row.column[kInputBias];
+        return {destination.from(0, 0, first),
+                source.from(0, 0, first),
+                fewer,
+                rows,
+                m_row.width - first,
+                accumulate};
     }
 
     View row_sums(const Task& task, int level) const {

@@ -17,7 +17,9 @@ constexpr double kBackwardTaskCost = 10;
 
 Schedule Schedule::within_budget(const Problem& problem, DType storage, int layers_at_once,
                                  bool stores_gates) {
-    const int64_t gates = problem.backward ? GradientRow(problem).width : problem.gates_width();
+    // LayerNormLSTM's wider gradient rows would make its chunks so short that their launches matter.
+    const int64_t gates = std::min(problem.backward ? GradientRow(problem).width : problem.gates_width(),
+                                   2 * problem.gates_width());
     const int64_t width =
         (stores_gates ? gates : 0) + padded(std::max(problem.input_size, problem.output_size()));
     const size_t step_bytes = storage.size(problem.batch * width * layers_at_once * problem.directions);

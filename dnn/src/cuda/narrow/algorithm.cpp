@@ -1,7 +1,5 @@
-
-#include "common/stack/sweep_algorithm.h"
 #include "cuda/algorithms.h"
-#include "cuda/narrow/team.h"
+#include "cuda/narrow/sweeper.h"
 
 namespace rondo::cuda {
 namespace narrow {
@@ -13,10 +11,8 @@ using recurrent::Schedule;
 /// Over half of a multiprocessor's, so that no two blocks share one.
 constexpr int kSharedBytes = 120 << 10;
 
-/// There are too many kernels to load with the handle, so each gets its permissions when it is used.
-const void* permitted_kernel(Format format, recurrent::CellKind cell, bool backward, WarpShape shape) {
-    const void* const kernel =
-        with_format(format, [&]<Format chosen>() { return kernel_address<chosen>(cell, backward, shape); });
+/// There are too many kernels to load with the handle, so each gets its permissions when it is planned.
+const void* permitted(const void* kernel) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
           "loading a kernel");
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
@@ -24,59 +20,29 @@ const void* permitted_kernel(Format format, recurrent::CellKind cell, bool backw
     return kernel;
 }
 
-struct TeamPlan {
-    Team team;
-    /// Microseconds.
-    double run_cost, step_cost;
-};
-
 /// Fitted on an H200.
-TeamPlan priced(const Problem& problem, const Team& team) {
-    constexpr double kHop = 0.3, kTerm = 0.0011, kGradientRow = 0.06, kExactFunctions = 0.05;
+TeamPlan priced(const Problem& problem, WarpShape shape, int blocks, int warps) {
+    constexpr double kHop = 0.3, kTerm = 0.0011, kGradientRow = 0.06;
     constexpr double kLaunch = 2.6, kWeight = 0.012, kTransposedWeight = 0.029;
-    const int per_scheduler = ceil_div(team.warps, 4);
-    const int weights = kWarpUnits * problem.shape().gates * team.shape.panels;
-    return {team, kLaunch + weights * (problem.backward ? kTransposedWeight : kWeight),
-            kHop + per_scheduler * team.shape.rows * weights * kTerm +
-                (problem.backward ? team.shape.rows * kGradientRow : 0) +
-                (format_of(problem) == Format::FLOAT32 ? kExactFunctions : 0)};
+    const int per_scheduler = ceil_div(warps, 4);
+    const int weights = kWarpUnits * problem.shape().gates * shape.panels;
+    return {{blocks, shape.rows, warps},
+            kernel_of(format_of(problem), problem.cell, problem.backward, shape),
+            blocks,
+            kSharedBytes,
+            kLaunch + weights * (problem.backward ? kTransposedWeight : kWeight),
+            kHop + per_scheduler * shape.rows * weights * kTerm +
+                (problem.backward ? shape.rows * kGradientRow : 0) + exactness_cost(problem)};
 }
-
-class NarrowSweeper final : public recurrent::Sweeper {
-public:
-    NarrowSweeper(const Context& context, const Problem& problem, const TeamPlan& plan)
-        : m_context(context), m_problem(problem), m_plan(plan) {}
-
-    Needs needs() const override {
-        return {.aligned_recurrent_weight = true, .run_cost = m_plan.run_cost, .step_cost = m_plan.step_cost};
-    }
-
-    void run(std::span<const recurrent::Sweep> sweeps, std::byte* /*scratch*/,
-             Workspace /*matmul_workspace*/) const override {
-        Job job{CellPlan::of(m_problem, sweeps), m_plan.team, {}};
-        std::ranges::copy(sweeps, job.sweeps);
-        Launch(m_context, dim3(job.team.blocks, sweeps.size(), ceil_div(job.batch, job.team.shape.rows)),
-               dim3(job.team.warps * 32), kSharedBytes)
-            .overlapped()
-            .in_clusters_of(job.team.blocks)
-            .run(permitted_kernel(format_of(m_problem), m_problem.cell, m_problem.backward, job.team.shape),
-                 &job);
-    }
-
-private:
-    const Context& m_context;
-    Problem m_problem;
-    TeamPlan m_plan;
-};
 
 class Narrow final : public recurrent::SweepAlgorithm {
 public:
     Narrow(const Context& context, Primitives& primitives) : SweepAlgorithm(primitives), m_context(context) {
         if (context.kernel_architecture < 90) return;
         const void* const kernel =
-            permitted_kernel(Format::FLOAT16, recurrent::CellKind::LSTM, false, kWarpShapes[0]);
+            permitted(kernel_of(Format::FLOAT16, recurrent::CellKind::LSTM, false, kWarpShapes[0]));
         for (int blocks = 1; blocks <= kMostBlocks; ++blocks) {
-            m_clusters[blocks] = Launch(context, dim3(blocks), dim3(kMostWarps * 32), kSharedBytes)
+            m_clusters[blocks] = Launch(context, dim3(blocks), dim3(kMostWarps * kWarpSize), kSharedBytes)
                                      .in_clusters_of(blocks)
                                      .most_active_clusters(kernel);
         }
@@ -92,7 +58,8 @@ private:
             return cheapest_team(problem, schedule.lanes(problem));
         });
         if (!best) return {nullptr, {}, "it runs a few rows of a layer that fits in one cluster's registers"};
-        return {std::make_unique<NarrowSweeper>(m_context, problem, best->plan), best->schedule};
+        permitted(best->plan.kernel);
+        return {std::make_unique<TeamSweeper>(m_context, problem, best->plan), best->schedule};
     }
 
     /// Among the teams that can all run at once.
@@ -108,7 +75,7 @@ private:
                        candidate.exists(problem.shape().gates);
             });
             if (shape == kWarpShapes.end()) continue;
-            const TeamPlan plan = priced(problem, {*shape, static_cast<int>(blocks), warps});
+            const TeamPlan plan = priced(problem, *shape, static_cast<int>(blocks), warps);
             if (!best || plan.step_cost < best->step_cost) best = plan;
         }
         return best;

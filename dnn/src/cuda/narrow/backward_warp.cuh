@@ -1,13 +1,13 @@
 #pragma once
 
 #include "cuda/forward_pair.cuh"
-#include "cuda/narrow/product.cuh"
+#include "cuda/narrow/seat.cuh"
 #include "cuda/unit_step.cuh"
 
 namespace rondo::cuda::narrow {
 
 /// Its state is a gradient. The cell's activations need no product, so they fill the gaps in one.
-template <Format format, class Cell, WarpShape shape>
+template <Format format, class Cell, class Product>
 class BackwardWarp {
     using Element = ElementOf<format>;
     static constexpr CellShape kShape = Cell::kShape;
@@ -24,38 +24,34 @@ public:
           m_gradients(m_seat.writer(m_sweep.outputs, true)),
           m_product(m_seat),
           m_plane(settled(job.plane)),
-          m_prefetched_column(settled(column_of(m_seat.copy + m_seat.unit % 2))) {}
+          m_prefetched_column(settled(column_of(lane_index() % (kPrevious + 1)))) {}
 
     __device__ __forceinline__ void run() {
         const FunctionsOf<format> functions(m_sweep.options);
         const int steps = settled(m_sweep.steps);
-        ask(true);
+        m_options.advance(true);
         State<float> carried = m_seat.load_state();
         // A first product of zeros keeps every step alike.
         m_product.send(0, {});
         float product[1];
-#pragma unroll 1
-        for (int step = 0; step < steps; ++step) {
-            float inputs[kPlanes];
-#pragma unroll
-            for (int plane = 0; plane < kPlanes; ++plane)
-                inputs[plane] = settled(static_cast<float>(m_asked[plane]));
-            ask(step + 1 < steps);
+        const auto ask_next = [&](bool more, Element* asked) { ask(more, asked); };
+        for_each_step<Element, kPlanes, Product::kStepsAtOnce>(
+            steps, ask_next, [&](int step, const float* inputs) {
+                m_options.advance(step + 1 < steps);
 
-            m_product.multiply(step, product);
-            carried.h += product[0];
-            BackwardUnit<Cell> unit;
-            unit.differentiate(functions, inputs, inputs[kPrevious], {carried.h + inputs[kDy], carried.c},
-                               m_options.zoneout);
-            const auto word = [&](int gate) {
-                return gate < kShape.gates
-                           ? __float_as_uint(m_options.control.across(unit.sums.recurrent[gate]))
-                           : 0;
-            };
-            m_product.send(step + 1, {word(0), word(1), word(2), word(3)});
-            carried = unit.passed_back(m_options.control, carried);
-            write(unit);
-        }
+                m_product.multiply(step, product);
+                carried.h += product[0];
+                BackwardUnit<Cell> unit;
+                unit.differentiate(functions, inputs, inputs[kPrevious], {carried.h + inputs[kDy], carried.c},
+                                   m_options.zoneout);
+                float sent[kShape.gates];
+#pragma unroll
+                for (int gate = 0; gate < kShape.gates; ++gate)
+                    sent[gate] = m_options.control.across(unit.sums.recurrent[gate]);
+                m_product.send(step + 1, sent);
+                carried = unit.passed_back(m_options.control, carried);
+                write(unit);
+            });
         m_product.multiply(steps, product);
         m_seat.store_state({carried.h + product[0], carried.c});
     }
@@ -67,13 +63,12 @@ private:
     }
 
     /// For the next step, if there is one.
-    __device__ __forceinline__ void ask(bool more) {
-        m_options.advance(more);
+    __device__ __forceinline__ void ask(bool more, Element* asked) {
 #pragma unroll
         for (int plane = 0; plane <= kPrevious; ++plane) {
-            if (m_saved && more) m_asked[plane] = m_saved[column_of(plane)];
+            if (m_saved && more) asked[plane] = m_saved[column_of(plane)];
         }
-        if (m_dy && more) m_asked[kDy] = m_dy[0];
+        if (m_dy && more) asked[kDy] = m_dy[0];
         m_saved.prefetch_later_step(m_prefetched_column);
         if (m_dy) m_dy.prefetch_later_step(0);
         m_saved.advance();
@@ -95,12 +90,11 @@ private:
 
     const Job& m_job;
     const recurrent::Sweep& m_sweep;
-    Seat<Element, shape.rows> m_seat;
-    StepOptions<Element> m_options;
+    typename Product::Place m_seat;
+    typename Product::Options m_options;
     Cursor<Element> m_saved, m_dy, m_gradients;
-    WarpProduct<Element, kShape.gates, shape, true> m_product;
+    Product m_product;
     int m_plane, m_prefetched_column;
-    Element m_asked[kPlanes] = {};
 };
 
 }  // namespace rondo::cuda::narrow

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "cuda/forward_pair.cuh"
-#include "cuda/narrow/product.cuh"
+#include "cuda/narrow/seat.cuh"
 #include "cuda/unit_step.cuh"
 
 namespace rondo::cuda::narrow {
 
 /// All global traffic falls between a send and the next wait, while the messages travel.
-template <Format format, class Cell, WarpShape shape>
+template <Format format, class Cell, class Product>
 class ForwardWarp {
     using Element = ElementOf<format>;
     static constexpr CellShape kShape = Cell::kShape;
@@ -29,49 +29,42 @@ public:
     __device__ __forceinline__ void run() {
         const FunctionsOf<format> functions(m_sweep.options);
         const int steps = settled(m_sweep.steps);
-        ask(true);
+        m_options.advance(true);
         const Sums biases = ForwardPair<Element, Cell>::biases(m_job, m_sweep, m_seat.unit);
         ForwardUnit<Cell> unit;
         unit.next = m_seat.load_state();
-        send(0, unit.next.h);
-#pragma unroll 1
-        for (int step = 0; step < steps; ++step) {
-            Sums sums = biases;
+        m_product.send(0, {unit.next.h});
+        const auto ask_next = [&](bool more, Element* asked) { ask(more, asked); };
+        for_each_step<Element, kShape.gates, Product::kStepsAtOnce>(
+            steps, ask_next, [&](int step, const float* inputs) {
+                Sums sums = biases;
 #pragma unroll
-            for (int gate = 0; gate < kShape.gates; ++gate)
-                sums.input[gate] = settled(sums.input[gate] + static_cast<float>(m_asked[gate]));
-            ask(step + 1 < steps);
+                for (int gate = 0; gate < kShape.gates; ++gate)
+                    sums.input[gate] = settled(sums.input[gate] + inputs[gate]);
+                m_options.advance(step + 1 < steps);
 
-            float products[kShape.gates];
-            m_product.multiply(step, products);
+                float products[kShape.gates];
+                m_product.multiply(step, products);
 #pragma unroll
-            for (int gate = 0; gate < kShape.gates; ++gate)
-                sums.recurrent[gate] += m_options.control.across(products[gate]);
-            unit.advance(functions, sums, unit.next, m_options.control, m_options.zoneout);
-            send(step + 1, unit.next.h);
-            write(unit);
-        }
+                for (int gate = 0; gate < kShape.gates; ++gate)
+                    sums.recurrent[gate] += m_options.control.across(products[gate]);
+                unit.advance(functions, sums, unit.next, m_options.control, m_options.zoneout);
+                m_product.send(step + 1, {unit.next.h});
+                write(unit);
+            });
         m_seat.store_state(unit.next);
         m_product.wait(steps);
     }
 
 private:
     /// For the next step, if there is one.
-    __device__ __forceinline__ void ask(bool more) {
-        m_options.advance(more);
+    __device__ __forceinline__ void ask(bool more, Element* asked) {
 #pragma unroll
         for (int gate = 0; gate < kShape.gates; ++gate) {
-            if (m_projections && more) m_asked[gate] = m_projections[gate * m_plane];
+            if (m_projections && more) asked[gate] = m_projections[gate * m_plane];
         }
         m_projections.prefetch_later_step(m_prefetched_column);
         m_projections.advance();
-    }
-
-    __device__ __forceinline__ void send(int step, float h) const {
-        const auto of_unit = [&](int unit) {
-            return __shfl_sync(kWholeWarp, __float_as_uint(h), unit, kWarpUnits);
-        };
-        m_product.send(step, {of_unit(0), of_unit(1), of_unit(2), of_unit(3)});
     }
 
     __device__ __forceinline__ void write(const ForwardUnit<Cell>& unit) {
@@ -88,12 +81,11 @@ private:
 
     const Job& m_job;
     const recurrent::Sweep& m_sweep;
-    Seat<Element, shape.rows> m_seat;
-    StepOptions<Element> m_options;
+    typename Product::Place m_seat;
+    typename Product::Options m_options;
     Cursor<Element> m_projections, m_outputs, m_saved;
-    WarpProduct<Element, kShape.gates, shape, false> m_product;
+    Product m_product;
     int m_plane, m_prefetched_column;
-    Element m_asked[kShape.gates] = {};
 };
 
 }  // namespace rondo::cuda::narrow

@@ -3,18 +3,22 @@
 #include "common/cells/step_control.h"
 #include "cuda/narrow/team.h"
 #include "cuda/prefetch.cuh"
+#include "cuda/shared_address.cuh"
 #include "cuda/state.cuh"
 
 namespace rondo::cuda::narrow {
 
-/// Neighbouring lanes take different units, so forward they read the same message, which halves its cost.
-__device__ inline int unit_in_warp() { return threadIdx.x % kWarpUnits; }
 __device__ inline int lane_index() { return threadIdx.x % kWarpSize; }
-__device__ inline int lane_in_unit() { return lane_index() / kWarpUnits; }
-__device__ inline int first_unit_of_warp() {
-    return (blockIdx.x * blockDim.x + threadIdx.x) / kWarpSize * kWarpUnits;
-}
 __device__ inline const recurrent::Sweep& sweep_of(const Job& job) { return job.sweeps[blockIdx.y]; }
+
+/// The assembler moves nothing across this event, which is otherwise idle. Left alone, it takes one sum after
+/// another through its shuffles and its activation, and overlaps none of their latencies.
+__device__ __forceinline__ void keep_order() { asm volatile("pmevent 0;" ::: "memory"); }
+
+template <class T>
+struct alignas(4 * sizeof(T)) Four {
+    T value[4];
+};
 
 /// One thread's element of a view, step by step.
 template <class T>
@@ -29,10 +33,10 @@ public:
     __device__ T& operator[](unsigned column) const { return reinterpret_cast<T*>(m_place)[column]; }
     __device__ void advance() { m_place += m_step_bytes; }
 
-    /// A load has one step to arrive, which is too little for one that misses L2. A prefetch cannot fault, so
-    /// it may pass the end.
+    /// A load has a few steps to arrive, which is too little for one that misses L2. A prefetch cannot
+    /// fault, so it may pass the end.
     __device__ void prefetch_later_step(unsigned column) const {
-        constexpr int kStepsAhead = 4;
+        constexpr int kStepsAhead = 8;
         prefetch(reinterpret_cast<T*>(m_place + kStepsAhead * m_step_bytes) + column);
     }
 
@@ -44,9 +48,16 @@ private:
 
 /// The unit and the row that a thread takes through the cell. A unit's lanes share out the team's rows, and
 /// the copies of a row all compute it.
-template <class Element, int rows>
+template <class Element, int warp_units, int rows>
 struct Seat {
-    static constexpr int kCopies = kUnitLanes / rows;
+    static constexpr int kCopies = kWarpSize / warp_units / rows;
+
+    /// Neighbouring lanes take different units, so they read the same operand, which halves its cost.
+    __device__ static int unit_in_warp() { return threadIdx.x % warp_units; }
+    __device__ static int lane_in_unit() { return lane_index() / warp_units; }
+    __device__ static int first_unit_of_warp() {
+        return (blockIdx.x * blockDim.x + threadIdx.x) / kWarpSize * warp_units;
+    }
 
     const Job& job;
     int unit, team_row, row, copy;
@@ -64,7 +75,7 @@ struct Seat {
 
     __device__ Cursor<Element> reader(const View& view) const { return {view, row, unit, is_real()}; }
     __device__ Cursor<Element> writer(const View& view, bool padded) const {
-        return {view, row, unit, copy == 0 && (padded ? has_row() : is_real())};
+        return {view, row, unit, copy == 0 && (padded ? has_row() && unit < job.plane : is_real())};
     }
 
     __device__ __forceinline__ State<float> load_state() const {
@@ -81,6 +92,41 @@ struct Seat {
         write_state<Element>(sweep_of(job).h_out, row, unit, state.h);
         write_state<Element>(sweep_of(job).c_out, row, unit, state.c);
     }
+};
+
+/// Calls take(step, inputs) for each step, with the `planes` values that ask(more, values) loaded for it. The
+/// loads of several steps go out together, and have as many steps to arrive.
+template <class Element, int planes, int at_once>
+__device__ __forceinline__ void for_each_step(int steps, auto ask, auto take) {
+    Element asked[at_once][planes] = {};
+    const auto ask_from = [&](int first) {
+#pragma unroll
+        for (int slot = 0; slot < at_once; ++slot) ask(first + slot < steps, asked[slot]);
+    };
+    ask_from(0);
+#pragma unroll 1
+    for (int first = 0; first < steps; first += at_once) {
+        float inputs[at_once][planes];
+#pragma unroll
+        for (int index = 0; index < at_once * planes; ++index)
+            inputs[index / planes][index % planes] =
+                settled(static_cast<float>(asked[index / planes][index % planes]));
+        ask_from(first + at_once);
+#pragma unroll
+        for (int slot = 0; slot < at_once; ++slot) {
+            if (slot > 0 && first + slot >= steps) return;
+            take(first + slot, inputs[slot]);
+        }
+    }
+}
+
+/// Stands in for StepOptions in a kernel that takes none.
+struct NoOptions {
+    __device__ explicit NoOptions(const auto& /*seat*/) {}
+    __device__ void advance(bool /*more*/) const {}
+
+    StepControl control;
+    Zoneout<float> zoneout{false, 1};
 };
 
 /// A step's control and zoneout, which are asked for one step before they are taken.

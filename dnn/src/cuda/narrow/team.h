@@ -1,19 +1,21 @@
-// How the narrow kernel divides its work.
+// How the narrow and solo kernels divide their work.
 //
-// With a few batch rows a step is all latency, and tensor cores only add hand-overs to it. Here a cluster
-// holds weight_hh in registers as Float32. Each warp takes four hidden units from the product through the
-// cell, and sends the result to every block, so no warp waits for anything but those messages.
+// With a few batch rows a step is all latency, and tensor cores only add hand-overs to it. Here weight_hh
+// lies in registers as Float32, and each warp takes its hidden units from the product through the cell. In
+// narrow, a cluster's warps have four units each and send the results to every block, so no warp waits for
+// anything but those messages. In solo, a layer is so small that each batch row has a block to itself.
 #pragma once
 
 #include <array>
 
 #include "cuda/cell_plan.h"
+#include "cuda/context.h"
 #include "cuda/wavefront.h"
 
 namespace rondo::cuda::narrow {
 
 constexpr int kWarpUnits = 4;
-constexpr int kUnitLanes = 32 / kWarpUnits;
+constexpr int kUnitLanes = kWarpSize / kWarpUnits;
 constexpr int kMostWarps = 8;
 constexpr int kMostBlocks = 16;
 
@@ -46,9 +48,25 @@ inline constexpr auto kWarpShapes = [] {
     return shapes;
 }();
 
+/// What a solo block is compiled for: the product's padded depth, and the lanes that share a unit.
+struct BlockShape {
+    int depth, unit_lanes;
+
+    bool operator==(const BlockShape&) const = default;
+
+    RONDO_INLINE constexpr int warp_units() const { return kWarpSize / unit_lanes; }
+    RONDO_INLINE constexpr int thread_weights(int gates) const { return gates * depth / unit_lanes; }
+    RONDO_INLINE constexpr bool exists(int gates) const { return thread_weights(gates) <= 144; }
+    RONDO_INLINE constexpr int shared_bytes(int gates) const {
+        return 2 * gates * depth * int{sizeof(float)};
+    }
+};
+
+inline constexpr auto kBlockShapes =
+    std::to_array<BlockShape>({{24, 1}, {32, 1}, {48, 2}, {64, 2}, {96, 2}, {128, 2}});
+
 struct Team {
-    WarpShape shape;
-    int blocks, warps;
+    int blocks, rows, warps;
 };
 
 /// The grid is (blocks of a team, sweeps, teams).
@@ -57,8 +75,8 @@ struct Job : CellPlan {
     recurrent::Sweep sweeps[kMostWavefrontLanes];
 };
 
-/// Instantiated in kernels.cu.
-template <Format format>
-const void* kernel_address(recurrent::CellKind cell, bool backward, WarpShape shape);
+/// Instantiated in kernels.cu, for a WarpShape or a BlockShape.
+template <Format format, class Shape>
+const void* kernel_address(recurrent::CellKind cell, bool backward, Shape shape);
 
 }  // namespace rondo::cuda::narrow

@@ -19,17 +19,26 @@ struct Tile {
     int rows, columns;
 };
 
-/// For a·b with few rows, such as dx. The warps share out the depth.
-constexpr Tile kFewRowsTile{16, 16};
+/// For a·b or a·bᵀ with few results and a long depth, such as a single step's dx. The warps share out the
+/// depth of one warp's tile.
+constexpr Tile kWarpTile{16, 16};
+/// For the other a·b and a·bᵀ, such as a small layer's projection. Each warp has a tile of its own.
+constexpr Tile kWholeDepthTile{2 * kWarpTile.rows, kWarps / 2 * kWarpTile.columns};
 /// The panels whose loads are in flight together.
-constexpr int kFewRowsPanels = 4;
+constexpr int kPanelsInFlight = 4;
 /// For aᵀ·b with a short depth, such as dW. The warps share out the rows.
 constexpr Tile kShortDepthTile{16 * kWarps, 64};
 
-RONDO_INLINE Tile tile_of(const Matmul& product) {
-    return product.transpose_a ? Tile{kShortDepthTile.rows, kShortDepthTile.columns}
-                               : Tile{kFewRowsTile.rows, kFewRowsTile.columns};
+enum class Form : uint8_t { SHARED_DEPTH, WHOLE_DEPTH, SHORT_DEPTH };
+
+inline Tile tile_of(Form form) {
+    return form == Form::SHARED_DEPTH ? kWarpTile
+                                      : (form == Form::WHOLE_DEPTH ? kWholeDepthTile : kShortDepthTile);
 }
+
+struct Product : Matmul {
+    Form form;
+};
 
 /// For a fold to one row. A block takes this many bytes of each row of one step.
 constexpr int kFoldBytes = 128;
@@ -53,7 +62,7 @@ struct Parts {
 /// The folds' few blocks go first.
 struct Job {
     Parts<RowFold, 4> folds;
-    Parts<Matmul, 8> products;
+    Parts<Product, 8> products;
 };
 
 const void* kernel_address(Format format);

@@ -38,70 +38,111 @@ struct Block {
     }
 };
 
-template <Format format>
-class FewRows : Block<format> {
+/// Tiles of a·b or a·bᵀ.
+template <Format format, bool transpose_b>
+class WarpTiles : Block<format> {
     using Base = Block<format>;
     using Base::at, Base::first_column, Base::first_row, Base::k, Base::kPanelDepth, Base::m, Base::n,
         Base::product;
     using Element = ElementOf<format>;
-    using Partials = WarpSums<format, 1, kFewRowsTile.rows / kFragmentBatch>;
-    static_assert(kFewRowsTile.rows * kFewRowsTile.columns == kThreads);
+    using Partials = WarpSums<format, 1, kWarpTile.rows / kFragmentBatch>;
+    static constexpr int kThreadRows = kWarpTile.rows / 4;
+    static_assert(kWarpTile.rows * kWarpTile.columns == kThreads);
 
 public:
-    __device__ __forceinline__ FewRows(const Matmul& given, int index)
-        : Base(given, index, {kFewRowsTile.rows, kFewRowsTile.columns}) {}
+    __device__ __forceinline__ WarpTiles(const Product& given, int index)
+        : Base(given, index,
+               given.form == Form::SHARED_DEPTH ? Tile{kWarpTile.rows, kWarpTile.columns}
+                                                : Tile{kWholeDepthTile.rows, kWholeDepthTile.columns}),
+          m_shares_depth(given.form == Form::SHARED_DEPTH) {
+        if (m_shares_depth) return;
+        first_row += Base::warp() % 2 * kWarpTile.rows;
+        first_column += Base::warp() / 2 * kWarpTile.columns;
+    }
 
     __device__ __forceinline__ void run() const {
-        auto& partials = *reinterpret_cast<float2(*)[kWarps][kFewRowsTile.rows][kFewRowsTile.columns / 2]>(
-            shared_partials());
-        const int row = first_row + threadIdx.x / kFewRowsTile.columns,
-                  column = first_column + threadIdx.x % kFewRowsTile.columns;
-        const bool inside = row < m && column < n;
+        const int share = m_shares_depth ? round_up(ceil_div(k, kWarps), kPanelDepth) : k;
+        const int begin = m_shares_depth ? Base::warp() * share : 0;
+        const int row = first_row + threadIdx.x / kWarpTile.columns,
+                  column = first_column + threadIdx.x % kWarpTile.columns;
+        const bool inside = m_shares_depth && row < m && column < n;
         Loaded<Element> before;
         wait_for_earlier_kernels();
+        if (first_row >= m || first_column >= n) return;
         if (inside && product.accumulate) before.read(product.c, row, column);
-        const Partials sums = multiply();
-#pragma unroll
-        for (int index = 0; index < kFewRowsTile.rows / 4; ++index) {
-            partials[Base::warp()][index / 2 * kFragmentBatch + 2 * fragment_quarter() + index % 2]
-                    [fragment_line()] = sums.of[0][index / 2].row[index % 2];
+        const Partials sums = multiply(begin, min(begin + share, k));
+        if (m_shares_depth) {
+            const float total = add_warps(sums, before.value());
+            if (inside) write_state<Element>(product.c, row, column, total);
+        } else {
+            sizeof(Element) == 4 || product.c.dtype == DTypeEnum::Float32 ? write<float>(sums)
+                                                                          : write<Element>(sums);
         }
-        __syncthreads();
-        float total = before.value();
-#pragma unroll
-        for (const auto& of_warp : partials) total += (&of_warp[0][0].x)[threadIdx.x];
-        if (inside) write_state<Element>(product.c, row, column, total);
     }
 
 private:
-    __device__ __forceinline__ Partials multiply() const {
-        const int share = round_up(ceil_div(k, kWarps), kPanelDepth), begin = Base::warp() * share,
-                  end = min(begin + share, k);
-        const Element* const columns = at(product.b, 0, min(first_column + 2 * fragment_line(), n - 2));
+    __device__ static int row_in_tile(int index) {
+        return index / 2 * kFragmentBatch + 2 * fragment_quarter() + index % 2;
+    }
+
+    __device__ __forceinline__ Partials multiply(int begin, int end) const {
+        const int column = min(first_column + 2 * fragment_line(), n - 2);
         Partials sums;
 #pragma unroll 1
-        for (int start = begin; start < end; start += kFewRowsPanels * kPanelDepth) {
-            Gathered<Element, 2> gathered[kFewRowsPanels];
-            uint4 loaded[Partials::kLines][kFewRowsPanels];
+        for (int start = begin; start < end; start += kPanelsInFlight * kPanelDepth) {
+            Gathered<Element, 2> gathered[kPanelsInFlight];
+            uint4 loaded[Partials::kLines][kPanelsInFlight];
 #pragma unroll
-            for (int panel = 0; panel < kFewRowsPanels; ++panel) {
-                const int depth = start + panel * kPanelDepth + Base::own_depth();
+            for (int panel = 0; panel < kPanelsInFlight; ++panel) {
                 // The depth is whole packs, so one test serves all of a thread's rows.
-                gathered[panel].load(columns, product.b.row_stride, depth,
-                                     depth < end ? depth + kPack : depth);
+                const int depth = start + panel * kPanelDepth + Base::own_depth();
+                if (!transpose_b)
+                    gathered[panel].load(at(product.b, 0, column), product.b.row_stride, depth,
+                                         depth < end ? depth + kPack : depth);
 #pragma unroll
-                for (int line = 2; line < Partials::kLines; ++line) {
+                for (int line = transpose_b ? 0 : 2; line < Partials::kLines; ++line) {
                     const int row = min(first_row + (line - 2) * kFragmentBatch + fragment_line(), m - 1);
-                    loaded[line][panel] = load_if(depth < end, at(product.a, row, depth));
+                    loaded[line][panel] = load_if(depth < end, line < 2 ? at(product.b, column + line, depth)
+                                                                        : at(product.a, row, depth));
                 }
             }
 #pragma unroll
-            for (int index = 0; index < 2 * kFewRowsPanels; ++index)
+            for (int index = 0; !transpose_b && index < 2 * kPanelsInFlight; ++index)
                 loaded[index % 2][index / 2] = gathered[index / 2].column(index % 2);
             sums.add(loaded);
         }
         return sums;
     }
+
+    /// Each thread gets one result of the tile.
+    __device__ __forceinline__ static float add_warps(const Partials& sums, float total) {
+        auto& partials =
+            *reinterpret_cast<float2(*)[kWarps][kWarpTile.rows][kWarpTile.columns / 2]>(shared_partials());
+#pragma unroll
+        for (int index = 0; index < kThreadRows; ++index)
+            partials[Base::warp()][row_in_tile(index)][fragment_line()] =
+                sums.of[0][index / 2].row[index % 2];
+        __syncthreads();
+#pragma unroll
+        for (const auto& of_warp : partials) total += (&of_warp[0][0].x)[threadIdx.x];
+        return total;
+    }
+
+    template <class Result>
+    __device__ __forceinline__ void write(const Partials& sums) const {
+        const int column = first_column + 2 * fragment_line();
+#pragma unroll
+        for (int index = 0; index < kThreadRows; ++index) {
+            const int row = first_row + row_in_tile(index);
+            if (row >= m || column >= n) continue;
+            auto& place = reinterpret_cast<Pair<Result>&>(product.c.template at<Result>(0, row, column));
+            const Pair<Result> before = product.accumulate ? place : Pair<Result>::of(0, 0);
+            const float2 two = sums.of[0][index / 2].row[index % 2];
+            place = Pair<Result>::of(before[0] + two.x, before[1] + two.y);
+        }
+    }
+
+    bool m_shares_depth;
 };
 
 /// A thread has eight columns, in runs of 16 bytes that lie beside those of its neighbours. Each batch
@@ -261,9 +302,10 @@ __global__ void __launch_bounds__(kThreads, kBlocksAtOnce)
     if (blockIdx.x < job.folds.blocks())
         return with_part(job.folds, blockIdx.x,
                          [](const RowFold& fold, int block) { run_fold(fold, block); });
-    with_part(job.products, blockIdx.x - job.folds.blocks(), [](const Matmul& product, int block) {
-        product.transpose_a ? ShortDepth<format>(product, block).run()
-                            : FewRows<format>(product, block).run();
+    with_part(job.products, blockIdx.x - job.folds.blocks(), [](const Product& product, int block) {
+        if (product.transpose_a) return ShortDepth<format>(product, block).run();
+        product.transpose_b ? WarpTiles<format, true>(product, block).run()
+                            : WarpTiles<format, false>(product, block).run();
     });
 }
 

@@ -89,7 +89,9 @@ private:
         constexpr double kBytesPerMicrosecond = 2e6, kMostCachedBytes = 25e6;
         const int gates = m_tiling.variant.gates() * m_plane;
         const int inputs = m_tiling.input_depth != 0 ? m_tiling.input_depth : gates;
-        const int row = m_problem.backward ? 2 * gates + 3 * m_plane : inputs + m_plane;
+        const int row = m_problem.backward
+                            ? 2 * gates + 3 * m_plane
+                            : inputs + m_plane + (m_problem.has_reserve ? gates + 2 * m_plane : 0);
         return (rows() * row * m_element + (m_weight_bytes > kMostCachedBytes ? m_weight_bytes : 0)) /
                kBytesPerMicrosecond;
     }

@@ -5,22 +5,24 @@
 
 namespace rondo::cuda::narrow {
 
-/// The assembler moves nothing across this event, which is otherwise idle. Left alone, it takes one sum after
-/// another through its shuffles and its activation, and overlaps none of their latencies.
-__device__ __forceinline__ void keep_order() { asm volatile("pmevent 0;" ::: "memory"); }
-
 /// A warp's share of weight_hh, and the exchange of what it multiplies.
 ///
 ///   pass       a lane's outputs       the four values of a message   lanes that share an output
 ///   forward    its unit's gates       neighbouring units             8
 ///   backward   the warp's units       gates                          32
 template <class Element, int gates, WarpShape shape, bool backward>
-class WarpProduct {
+class ClusterProduct {
+public:
+    using Place = Seat<Element, kWarpUnits, shape.rows>;
+    using Options = StepOptions<Element>;
+    static constexpr int kStepsAtOnce = 1;
+
+private:
     static constexpr int kOutputs = backward ? kWarpUnits : gates;
     static constexpr int kTerms = backward ? gates : kWarpUnits;
     static constexpr int kSharingLanes = backward ? kWarpSize : kUnitLanes;
     static constexpr int kRowBytes = shape.row_bytes(backward);
-    static constexpr int kCopies = Seat<Element, shape.rows>::kCopies;
+    static constexpr int kCopies = Place::kCopies;
     /// The lanes that hold one message share out the peers.
     static constexpr int kSenders = backward ? kCopies : kCopies * kWarpUnits;
 
@@ -28,20 +30,26 @@ public:
     /// For the seat's unit and row.
     static constexpr int kResults = backward ? 1 : gates;
 
-    __device__ __forceinline__ explicit WarpProduct(const Seat<Element, shape.rows>& seat)
+    __device__ __forceinline__ explicit ClusterProduct(const Place& seat)
         : m_peers(settled(seat.job.team.blocks)),
-          m_first_peer(settled(backward ? seat.copy : seat.copy * kWarpUnits + unit_in_warp())),
+          m_first_peer(settled(backward ? seat.copy : seat.copy * kWarpUnits + Place::unit_in_warp())),
           m_incoming_bytes(
               in_register(shape.rows * seat.job.plane * kMessageBytes / (backward ? 1 : kWarpUnits))),
           m_leads(in_register(threadIdx.x) == 0),
-          m_read(settled(
-              shared_address(kBarrierBytes + (backward ? lane_index() : lane_in_unit()) * kMessageBytes))),
+          m_read(settled(shared_address(kBarrierBytes +
+                                        (backward ? lane_index() : Place::lane_in_unit()) * kMessageBytes))),
           m_write(settled(shared_address(kBarrierBytes + seat.team_row * kRowBytes +
                                          (backward ? seat.unit : seat.unit / kWarpUnits) * kMessageBytes))) {
         load_weights(seat.job, seat.unit);
     }
 
-    __device__ __forceinline__ void send(int step, uint4 message) const {
+    /// The unit's h, or its gates' gradients.
+    __device__ __forceinline__ void send(int step, const float (&values)[backward ? gates : 1]) const {
+        const auto word = [&](int index) {
+            if (backward) return index < gates ? __float_as_uint(values[index]) : 0U;
+            return __shfl_sync(kWholeWarp, __float_as_uint(values[0]), index, kWarpUnits);
+        };
+        const uint4 message{word(0), word(1), word(2), word(3)};
         const ClusterSignal signal(0, step, m_incoming_bytes);
         const int place = settled(m_write + copy_for(step));
 #pragma unroll
@@ -82,20 +90,18 @@ private:
     __device__ static int copy_for(int step) { return (step & 1) * shape.rows * kRowBytes; }
 
     __device__ __forceinline__ void load_weights(const Job& job, int unit) {
-        struct alignas(4 * sizeof(Element)) Four {
-            Element value[4];
-        };
         const auto* const weights =
             reinterpret_cast<const Element*>(sweep_of(job).weights[recurrent::kRecurrentWeight].data);
 #pragma unroll
         for (int index = 0; index < shape.panels * gates; ++index) {
             const int panel = index / gates, gate = index % gates;
-            const int other = panel * kPanelUnits + (backward ? lane_index() : lane_in_unit() * kWarpUnits);
+            const int other =
+                panel * kPanelUnits + (backward ? lane_index() : Place::lane_in_unit() * kWarpUnits);
             // Loads without a condition are all in flight together.
             const int source = min(other, job.plane - (backward ? 1 : kWarpUnits));
-            const Four four = *reinterpret_cast<const Four*>(
+            const auto four = *reinterpret_cast<const Four<Element>*>(
                 weights + (gate * job.plane + (backward ? source : unit)) * job.plane +
-                (backward ? first_unit_of_warp() : source));
+                (backward ? Place::first_unit_of_warp() : source));
 #pragma unroll
             for (int i = 0; i < 4; ++i) {
                 m_weights[panel][backward ? i : gate][backward ? gate : i] =
