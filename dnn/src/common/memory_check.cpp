@@ -70,8 +70,9 @@ bool may_repeat_elements(const TensorLayout& layout) {
         const size_t step = std::abs(layout.stride[axis]);
         size_t reach = 0;
         for (size_t other = 0; other < layout.ndim; ++other) {
+            if (other == axis || layout[other] == 1) continue;
             const size_t finer = std::abs(layout.stride[other]);
-            if (other != axis && finer <= step) reach += finer * (layout[other] - 1);
+            if (finer <= step) reach += finer * (layout[other] - 1);
         }
         if (step <= reach) return true;
     }

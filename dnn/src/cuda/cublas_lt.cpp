@@ -28,7 +28,7 @@ cudaDataType data_type(DTypeEnum dtype) {
 /// A row-major matrix, which column-major cuBLASLt sees as its transpose.
 struct Operand {
     DTypeEnum dtype;
-    int64_t rows, columns, pitch, share_stride;
+    int64_t rows, columns, pitch;
     bool transposed;
     /// No kernel asks for more than 16 bytes, and a cap keeps the choice the same from chunk to chunk.
     uint32_t alignment;
@@ -38,7 +38,6 @@ struct Operand {
           rows(transpose ? used_columns : used_rows),
           columns(transpose ? used_rows : used_columns),
           pitch(view.row_stride),
-          share_stride(view.step_stride),
           transposed(transpose),
           alignment(1U << std::countr_zero(reinterpret_cast<uintptr_t>(view.data) | DType(dtype).size(pitch) |
                                            16U)) {}
@@ -51,7 +50,6 @@ struct Shape {
     Operand first, second, result;
     bool tf32;
     size_t workspace_bytes;
-    int32_t shares;
 
     auto operator<=>(const Shape&) const = default;
 };
@@ -80,12 +78,6 @@ void describe(Choice& choice, const Shape& shape) {
         check(cublasLtMatrixLayoutInit(layout, data_type(operand.dtype), operand.columns, operand.rows,
                                        operand.pitch),
               "describing a matrix");
-        const auto set = [&, matrix = layout](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
-            check(cublasLtMatrixLayoutSetAttribute(matrix, attribute, &value, sizeof(value)),
-                  "describing a matrix");
-        };
-        set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, shape.shares);
-        set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, operand.share_stride);
     }
 }
 
@@ -153,29 +145,12 @@ size_t CublasLt::workspace_bytes(const Matmul& product) {
         std::clamp(splits >= kLeastSplits ? std::min(partials, operands) : 0, kLeastBytes, kMostBytes));
 }
 
-int CublasLt::depth_shares(const Matmul& product, int multiprocessors) {
-    constexpr int64_t kTileRows = 128, kTileColumns = 64, kLeastShareDepth = 1024, kMostRows = 256;
-    if (DType(product.a.dtype).size() != 2 || product.transpose_a || product.m <= kTileRows / 2 ||
-        product.m > kMostRows || product.n % kPack != 0)
-        return 1;
-    const int64_t tiles = ceil_div(product.m, kTileRows) * ceil_div(product.n, kTileColumns);
-    int64_t shares = std::min(multiprocessors / tiles, product.k / kLeastShareDepth);
-    while (shares > 1 && product.k % (shares * kPack) != 0) --shares;
-    return shares > 2 ? static_cast<int>(shares) : 1;
-}
-
-void CublasLt::run(Matmul product, Workspace workspace, cudaStream_t stream, int shares) {
-    product.k /= shares;
-    const int64_t share_depth = shares > 1 ? product.k : 0;
-    product.a.step_stride = share_depth * (product.transpose_a ? product.a.row_stride : 1);
-    product.b.step_stride = share_depth * (product.transpose_b ? 1 : product.b.row_stride);
-    product.c.step_stride = shares > 1 ? product.m * product.c.row_stride : 0;
+void CublasLt::run(const Matmul& product, Workspace workspace, cudaStream_t stream) {
     Choice& choice = m_state->choice_for({{product.b, product.k, product.n, product.transpose_b},
                                           {product.a, product.m, product.k, product.transpose_a},
                                           {product.c, product.m, product.n, false},
                                           product.tf32,
-                                          workspace.size,
-                                          shares});
+                                          workspace.size});
     const auto multiply = [&]<class Scale>(Scale alpha) {
         const Scale beta = product.accumulate ? 1 : 0;
         check(cublasLtMatmul(m_state->handle, &choice.description, &alpha, product.b.data, &choice.first,

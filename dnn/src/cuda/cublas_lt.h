@@ -15,11 +15,7 @@ public:
 
     /// Room to split the sum of a product with a small result.
     static size_t workspace_bytes(const Matmul& product);
-    /// Left to itself, cuBLASLt splits a long depth too little and fills the GPU with tiles that are too
-    /// small.
-    static int depth_shares(const Matmul& product, int multiprocessors);
-    /// With several `shares` of the depth, c gets the result of each, one below another.
-    void run(Matmul product, Workspace workspace, cudaStream_t stream, int shares = 1);
+    void run(const Matmul& product, Workspace workspace, cudaStream_t stream);
 
 private:
     struct State;

@@ -24,15 +24,7 @@ public:
         return product_cost(product, m_context.multiprocessors);
     }
     void matmul(const Matmul& product, Workspace workspace) override {
-        if (m_split.try_run(product, workspace, *this)) return;
-        const int shares = CublasLt::depth_shares(product, m_context.multiprocessors);
-        if (shares == 1 || dtype::Float32().size(shares * product.m * product.n) > workspace.size)
-            return m_cublas.run(product, workspace, m_context.stream);
-        Matmul partial = product;
-        partial.c = View::dense(workspace.raw_ptr, dtype::Float32(), product.m, product.n);
-        partial.accumulate = false;
-        m_cublas.run(partial, {}, m_context.stream, shares);
-        fold_rows({product.c, partial.c, product.m, shares * product.m, product.n, product.accumulate});
+        if (!m_split.try_run(product, workspace, *this)) m_cublas.run(product, workspace, m_context.stream);
     }
 
     void run_together(std::span<const Matmul> products, std::span<const RowFold> folds,

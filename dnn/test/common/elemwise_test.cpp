@@ -156,6 +156,9 @@ TEST_P(EveryBackend, ElemwiseRefusesWhatItCannotHonour) {
     const Argument transposed{.layout = matrix.layout.dimshuffle({1, 0}), .replaces = "0"};
     EXPECT_TRUE(checker.refuses(add, {{"0", matrix}, {"1", matrix}, {"dst", transposed}}, {"overlaps"}));
     EXPECT_TRUE(checker.refuses(elemwise_call(Mode{2}), {{"0", matrix}, {"dst", dst}}, {"mode", "got 2"}));
+    const TensorND endless(nullptr, {{3, 3}, {PTRDIFF_MAX, 1}, kFloat32}), plain(nullptr, matrix.layout);
+    EXPECT_TRUE(refuses([&] { add(*m_handle).algorithms({{"0", endless}, {"1", plain}, {"dst", plain}}); },
+                        {"overflows"}));
 }
 
 TEST(Params, OfTheLayersKeepMegDnnsNumbersAndSurviveARoundTrip) {

@@ -6,7 +6,7 @@
 
 namespace rondo::test {
 
-/// Skips on a GPU, or in a build, without the algorithms that only Hopper has.
+/// Skips on a GPU, or in a build, without the kernels that only Hopper has.
 class CudaOnHopper : public HandleTest {
     void SetUp() override {
         open("cuda");

@@ -2,6 +2,7 @@
 
 #include "common/checker.h"
 #include "common/layer_norm_cases.h"
+#include "cuda/hopper_test.h"
 #include "harness/cuda_check.h"
 
 namespace rondo::test {
@@ -106,12 +107,8 @@ TEST_F(Cuda, LayerNormBackwardSurvivesTheLargestMeansOfSixteenBits) {
     }
 }
 
-TEST_F(Cuda, LayerNormOfAWideRowNeedsNoWorkspace) {
+TEST_F(CudaOnHopper, LayerNormOfAWideRowNeedsNoWorkspace) {
     LayerChecker checker(*m_handle);
-    int device = 0, major = 0;
-    check(cudaGetDevice(&device));
-    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
-    if (major < 9) GTEST_SKIP() << "this takes clusters";
     const NormCase norm = NormCase::plain({33, 131073}, dtype::BFloat16(), m_random);
     EXPECT_LE(error_of(checker.run(norm.forward(), norm.arguments, {.workspace_limit = 0}).at("dst"),
                        reference_results(norm.forward(), norm.arguments).at("dst")),

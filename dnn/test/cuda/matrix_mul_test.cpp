@@ -17,15 +17,6 @@ TEST_F(Cuda, ResidualMatrixMulTakesManyTilesAndLongSums) {
     EXPECT_EQ(checker.runs("cublas_lt"), 10);
 }
 
-TEST_F(Cuda, FewTilesShareOutALongDepth) {
-    LayerChecker checker(*m_handle);
-    for (const bool transpose_b : {false, true}) {
-        for (const size_t depth : {3096, 5120})
-            ProductCase(70, 136, depth, dtype::Float16(), m_random, {.transposeB = transpose_b}, 8)
-                .check(checker);
-    }
-}
-
 TEST_F(Cuda, ResidualMatrixMulTakesEveryTransposeAtAnyAlignment) {
     LayerChecker checker(*m_handle);
     for (int variant = 0; variant < 8; ++variant) {

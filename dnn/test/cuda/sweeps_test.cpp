@@ -35,13 +35,6 @@ TEST_F(Cuda, ResidentRunsWideLayers) {
     check_draws(*m_handle, "resident", 20, 8, {.steps = 7, .batch = 24, .width = 1300, .layers = 1});
 }
 
-TEST_F(Cuda, AWideLayerOfManyRowsHasItsGradients) {
-    Scenario scenario =
-        random_scenario(param::LSTM{.hidden_size = 800}, {2, 70, 8}, dtype::Float16(), m_random);
-    scenario.unwanted = {DWEIGHTS};
-    Checker(*m_handle).check(scenario);
-}
-
 TEST_F(Cuda, SoloRunsTheSmallestLayers) {
     check_draws(*m_handle, "solo", 200, 25, {.steps = 11, .batch = 24, .width = 100, .layers = 2});
 }

@@ -5,13 +5,13 @@
 namespace rondo::test {
 namespace {
 
-void expect_both_outcomes(decltype(fuzz_layers) target, std::vector<uint8_t> bytes, size_t edits) {
+void expect_both_outcomes(decltype(fuzz_layers) target, size_t size, size_t edits) {
     constexpr int kInputs = 2000;
     Random random(1);
     int accepted = 0;
     for (int input = 0; input < kInputs; ++input) {
         SCOPED_TRACE("input " + std::to_string(input));
-        std::vector<uint8_t> edited = bytes;
+        std::vector<uint8_t> edited(size);
         for (size_t edit = 0; edit < edits; ++edit)
             edited[random() % edited.size()] = static_cast<uint8_t>(random());
         accepted += target(edited) ? 1 : 0;
@@ -20,19 +20,10 @@ void expect_both_outcomes(decltype(fuzz_layers) target, std::vector<uint8_t> byt
     EXPECT_LT(accepted, kInputs - kInputs / 20);
 }
 
-TEST(Fuzz, DamagedParamsAreReadOrRefused) {
-    const std::vector<std::byte> stored =
-        param::serialize(param::LayerNormLSTM{.hidden_size = 7, .dropout = 0.5F});
-    const auto* const first = reinterpret_cast<const uint8_t*>(stored.data());
-    expect_both_outcomes(fuzz_params, {first, first + stored.size()}, 2);
-}
+TEST(Fuzz, DamagedParamsAreReadOrRefused) { expect_both_outcomes(fuzz_params, 200, 2); }
 
-TEST(Fuzz, DamagedRecurrentCallsRunOrAreRefused) {
-    expect_both_outcomes(fuzz_recurrent, std::vector<uint8_t>(24), 48);
-}
-TEST(Fuzz, DamagedLayerCallsRunOrAreRefused) {
-    expect_both_outcomes(fuzz_layers, std::vector<uint8_t>(24), 48);
-}
+TEST(Fuzz, DamagedRecurrentCallsRunOrAreRefused) { expect_both_outcomes(fuzz_recurrent, 24, 48); }
+TEST(Fuzz, DamagedLayerCallsRunOrAreRefused) { expect_both_outcomes(fuzz_layers, 24, 48); }
 
 }  // namespace
 }  // namespace rondo::test

@@ -16,17 +16,17 @@ namespace {
 constexpr size_t kMostElements = 1 << 16;
 constexpr size_t kMostBytes = 64 << 20;
 
+/// Few random bytes get past the header, so half of the inputs are laid over a valid param.
 template <class Param>
-bool reads_as(std::span<const std::byte> bytes) {
+bool reads_as(std::span<const uint8_t> given, bool overlays) {
+    std::vector<std::byte> bytes = overlays ? param::serialize(Param{}) : std::vector<std::byte>{};
+    bytes.resize(overlays ? bytes.size() : given.size());
+    for (size_t index = 0; index < std::min(given.size(), bytes.size()); ++index)
+        bytes[index] ^= std::byte{given[index]};
     std::vector<std::byte> stored;
     if (refuses([&] { stored = param::serialize(param::deserialize<Param>(bytes)); }, {})) return false;
     EXPECT_EQ(param::serialize(param::deserialize<Param>(stored)), stored);
     return true;
-}
-
-template <class... Params>
-bool reads_as_any(std::span<const std::byte> bytes) {
-    return (reads_as<Params>(bytes) || ...);
 }
 
 /// The backends' own queries throw Error for layouts that they refuse. A call too large to run ends there.
@@ -146,9 +146,13 @@ bool accepted(std::span<const uint8_t> bytes, decltype(run_layer) run) {
 }  // namespace
 
 bool fuzz_params(std::span<const uint8_t> bytes) {
-    return reads_as_any<param::RNN, param::GRU, param::LSTM, param::LayerNormLSTM, param::RNNCell,
-                        param::GRUCell, param::LSTMCell, param::LayerNorm, param::MatrixMul,
-                        param::ResidualMatrixMul, param::Elemwise>(std::as_bytes(bytes));
+    constexpr std::array kReaders{reads_as<param::RNN>,       reads_as<param::GRU>,
+                                  reads_as<param::LSTM>,      reads_as<param::LayerNormLSTM>,
+                                  reads_as<param::RNNCell>,   reads_as<param::GRUCell>,
+                                  reads_as<param::LSTMCell>,  reads_as<param::LayerNorm>,
+                                  reads_as<param::MatrixMul>, reads_as<param::ResidualMatrixMul>,
+                                  reads_as<param::Elemwise>};
+    return !bytes.empty() && kReaders[bytes[0] / 2 % kReaders.size()](bytes.subspan(1), bytes[0] % 2 == 0);
 }
 
 bool fuzz_recurrent(std::span<const uint8_t> bytes) { return accepted(bytes, run_recurrent); }

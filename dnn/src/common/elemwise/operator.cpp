@@ -34,9 +34,10 @@ void broadcast_with(TensorShape& shape, const TensorShape& source, size_t index)
 void set_axes(Problem& problem, std::span<const TensorLayout> sources, const TensorLayout& dst) {
     std::vector<size_t> order(dst.ndim);
     std::iota(order.begin(), order.end(), 0);
+    // The strides of these axes may be anything.
+    std::erase_if(order, [&](size_t axis) { return dst[axis] == 1 || dst.is_empty(); });
     std::ranges::sort(order, {}, [&](size_t axis) { return std::abs(dst.stride[axis]); });
     for (const size_t axis : order) {
-        if (dst[axis] == 1) continue;
         const int last = problem.axes - 1;
         bool joins = last >= 0 && dst.stride[axis] == problem.dst_strides[last] * problem.extents[last];
         for (size_t i = 0; joins && i < sources.size(); ++i)
@@ -51,7 +52,7 @@ void set_axes(Problem& problem, std::span<const TensorLayout> sources, const Ten
             problem.source_strides[i][problem.axes] = sources[i].stride[axis];
         ++problem.axes;
     }
-    if (problem.axes == 0) problem.extents[problem.axes++] = 1;
+    if (problem.axes == 0) problem.extents[problem.axes++] = problem.elements;
 }
 
 struct Call {

@@ -8,6 +8,7 @@ void expect_floats(std::string_view name, const TensorLayout& given) {
         fail("{}: expected a tensor of a float dtype, got {}", name, given.to_string());
     if (given.total_nr_elems() > kMostElements)
         fail("{}: expected at most {} elements, got {}", name, kMostElements, given.to_string());
+    given.span();  // refuses strides that overflow
 }
 
 void expect_dtype(std::string_view name, DType given, DType dtype, DType other) {
@@ -22,6 +23,7 @@ void expect_like(std::string_view name, const TensorLayout& given, const TensorL
         fail("{}: expected shape {}, got {}", name, expected.TensorShape::to_string(),
              given.TensorShape::to_string());
     expect_dtype(name, given.dtype, expected.dtype, other);
+    given.span();  // refuses strides that overflow
 }
 
 void expect_dense(std::string_view name, const TensorLayout& given, const TensorLayout& expected,

@@ -8,14 +8,16 @@ namespace {
 /// A second buffer of this size is not worth saving.
 constexpr size_t kSmallBytes = size_t{4} << 20;
 
-/// The multiply-adds below which a product leaves a GPU room for others. Float32 is slower per term.
-double small_product(const Problem& problem) { return problem.dtype.size() == 2 ? 1e10 : 1e9; }
+/// The multiply-adds below which a product leaves a GPU room for others. Exact Float32 is slower per term.
+double small_product(const Problem& problem) {
+    return problem.dtype.size() == 2 || problem.tf32 ? 1e10 : 1e9;
+}
 
 }  // namespace
 
 BulkOrder::BulkOrder(const Problem& problem, const Schedule& schedule, const Primitives& primitives) {
     constexpr int64_t kFewRows = 64;
-    constexpr double kTinyProduct = 1e8, kTinyProjection = 4e7;
+    constexpr double kTinyProduct = 1e8, kTinyProjection = 2e7;
     if (!primitives.has_branches()) return;
     const DType storage = primitives.storage_dtype(problem.dtype);
     const int64_t rows = schedule.chunk_steps * problem.batch;

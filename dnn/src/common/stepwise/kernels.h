@@ -2,7 +2,8 @@
 #pragma once
 
 #include "common/cells/rnn.h"
-#include "common/stepwise/layer_norm_lstm.h"
+#include "common/stepwise/layer_norm_lstm_backward.h"
+#include "common/stepwise/layer_norm_lstm_forward.h"
 #include "common/stepwise/unit_kernels.h"
 
 namespace rondo::recurrent::stepwise {

@@ -22,7 +22,7 @@ struct Tile {
 /// For a·b or a·bᵀ with few results and a long depth, such as a single step's dx. The warps share out the
 /// depth of one warp's tile.
 constexpr Tile kWarpTile{16, 16};
-/// For the other a·b and a·bᵀ, such as a small layer's projection. Each warp has a tile of its own.
+/// For a·bᵀ with a short depth, such as a small layer's projection. Each warp has a tile of its own.
 constexpr Tile kWholeDepthTile{2 * kWarpTile.rows, kWarps / 2 * kWarpTile.columns};
 /// The panels whose loads are in flight together.
 constexpr int kPanelsInFlight = 4;

@@ -1,7 +1,7 @@
 #include "cuda/thin_products/thin_products.h"
 
 #include <algorithm>
-#include <cmath>
+#include <optional>
 
 namespace rondo::cuda {
 namespace {
@@ -36,54 +36,54 @@ double panels_of(const Matmul& product) {
     return static_cast<double>(DType(product.a.dtype).size(product.k)) / kPanelBytes;
 }
 
-/// Microseconds for a multiprocessor to ask L2 for up to a panel of one row.
-constexpr double kRequest = 1.4e-3;
-
-/// The slower of the warps' trips to L2 and the requests that they make of it.
-double cost_of(const Matmul& product, Form form, int multiprocessors) {
-    constexpr double kTrip = 0.8, kShortTrip = 1.2;
-    // Most of these requests end in L1.
-    constexpr double kWholeDepthPanel = 0.15, kWholeDepthBlock = 0.15;
+/// Compares, in microseconds, the warps' trips to L2 and the requests that they make of it with a launch of
+/// its own for a kernel that reads each operand once.
+std::optional<Form> form_of_gradient(const Matmul& product, int multiprocessors) {
+    constexpr double kRequest = 1.4e-3, kOwnLaunch = 4;
+    const Form form = product.transpose_a ? Form::SHORT_DEPTH : Form::SHARED_DEPTH;
     const auto depth = static_cast<double>(product.k);
     const double panels = panels_of(product);
+    // A request is for up to a panel of one row.
+    const double requests =
+        product.transpose_a
+            ? 2 * kWarps * depth
+            : depth + panels * static_cast<double>(std::min<int64_t>(product.m, kWarpTile.rows));
+    const double waits = product.transpose_a ? 1.2 * panels : 0.8 * panels / (kWarps * kPanelsInFlight);
     const double rounds = static_cast<double>(blocks_of(product, form)) / multiprocessors;
-    const auto slower = [&](double waits, double busy) {
-        return std::max(waits * std::max(rounds / kBlocksAtOnce, 1.0), rounds * busy);
-    };
-    if (form == Form::SHORT_DEPTH) return slower(kShortTrip * panels, 2 * kWarps * depth * kRequest);
-    const double trips = std::ceil(panels / kPanelsInFlight);
-    if (form == Form::WHOLE_DEPTH)
-        return slower(kTrip * trips,
-                      kWholeDepthBlock + kWholeDepthPanel * panels * (product.transpose_b ? 1 : 2));
-    const double requests = (product.transpose_b ? kWarpTile.columns * panels : depth) +
-                            panels * static_cast<double>(std::min<int64_t>(product.m, kWarpTile.rows));
-    return slower(kTrip * std::max(trips / kWarps, 1.0), requests * kRequest);
+    const double cost = std::max(waits * std::max(rounds / kBlocksAtOnce, 1.0), rounds * requests * kRequest);
+    const double once = static_cast<double>(product.m + product.n) * panels / multiprocessors * kRequest;
+    // An exact product of its own takes three launches.
+    const double alone = kOwnLaunch * (format_of(product) == Format::FLOAT32 ? 2 : 1) + 2 * once;
+    return cost < alone ? std::optional(form) : std::nullopt;
 }
 
-/// What a kernel that reads each operand once would cost beyond this launch. Backward's products also save
-/// their own launches, by sharing one.
-double library_cost(const Matmul& product, int multiprocessors) {
-    const Format format = format_of(product);
-    const double start = format == Format::FLOAT32
-                             ? (product.transpose_b ? 5 : 8)
-                             : (product.transpose_b ? (format == Format::TF32 ? 2.8 : 1.7) : 4);
-    return start +
-           2 * static_cast<double>(product.m + product.n) * panels_of(product) / multiprocessors * kRequest;
+/// A projection wins here only if all its blocks run at once, and each makes a trip or two to L2.
+std::optional<Form> form_of_projection(const Matmul& product, int multiprocessors) {
+    const int most_trips =
+        format_of(product) == Format::FLOAT32 || format_of(product) == Format::TF32 ? 2 : 1;
+    for (int trips = 1; trips <= most_trips; ++trips) {
+        for (const Form form : {Form::WHOLE_DEPTH, Form::SHARED_DEPTH}) {
+            const int panels = trips * kPanelsInFlight * (form == Form::SHARED_DEPTH ? kWarps : 1);
+            if (panels_of(product) <= panels &&
+                blocks_of(product, form) * trips <= int64_t{kBlocksAtOnce} * multiprocessors)
+                return form;
+        }
+    }
+    return std::nullopt;
 }
 
 }  // namespace
 
 bool ThinProducts::take(const Matmul& product) {
     if (!has_form(product)) return false;
-    const auto cost = [&](Form form) { return cost_of(product, form, m_context.multiprocessors); };
-    const Form form = product.transpose_a ? Form::SHORT_DEPTH
-                                          : std::ranges::min(Form::WHOLE_DEPTH, Form::SHARED_DEPTH, {}, cost);
-    if (cost(form) >= library_cost(product, m_context.multiprocessors)) return false;
+    const auto form =
+        (product.transpose_b ? form_of_projection : form_of_gradient)(product, m_context.multiprocessors);
+    if (!form) return false;
     auto& products = m_job.products;
     if (products.count == products.kCapacity || (products.count > 0 && format_of(product) != m_format))
         launch();
     m_format = format_of(product);
-    products.add({product, form}, blocks_of(product, form));
+    products.add({product, *form}, blocks_of(product, *form));
     return true;
 }
 
