@@ -47,6 +47,19 @@ HandleLease::HandleLease(nb::dlpack::device device) {
 
 HandleLease::~HandleLease() { m_entry->leased = false; }
 
+/// On a GPU, PyTorch's allocator caches the workspace and keeps it safe in stream order. On the CPU it would
+/// return the pages to the system, and faulting them in again can take as long as the call.
+nb::object HandleLease::workspace_storage(nb::handle input, size_t bytes) {
+    constexpr size_t kMostKeptBytes = size_t{64} << 20;
+    if (bytes == 0) return {};
+    if (m_gpu || bytes > kMostKeptBytes) return pytorch::allocate(input, bytes);
+    if (bytes > m_entry->kept_bytes) {
+        m_entry->kept_workspace = pytorch::allocate(input, bytes);
+        m_entry->kept_bytes = bytes;
+    }
+    return m_entry->kept_workspace;
+}
+
 std::unique_ptr<OperatorBase>& HandleLease::slot_for(std::type_index type, Pass pass, nb::handle options,
                                                      const TensorLayout& input) {
     constexpr size_t kMostOperators = 1024;

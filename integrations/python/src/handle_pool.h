@@ -34,26 +34,30 @@ public:
         return static_cast<Operator&>(*slot);
     }
 
+    /// Calls exec(workspace) without the GIL.
+    void run_with_workspace(nb::handle input, size_t bytes, const auto& exec) {
+        const nb::object storage = workspace_storage(input, bytes);
+        void* data = bytes == 0 ? nullptr : pytorch::describe(storage).data;
+        const nb::gil_scoped_release released;
+        exec(Workspace{static_cast<dt_byte*>(data), bytes});
+    }
+
 private:
     struct Entry {
         std::unique_ptr<Handle> handle;
         std::map<std::pair<size_t, std::type_index>, std::unique_ptr<OperatorBase>> operators = {};
         bool leased = false;
+        nb::object kept_workspace = {};
+        size_t kept_bytes = 0;
     };
 
     std::unique_ptr<OperatorBase>& slot_for(std::type_index type, Pass pass, nb::handle options,
                                             const TensorLayout& input);
 
+    nb::object workspace_storage(nb::handle input, size_t bytes);
+
     std::optional<CurrentGpu> m_gpu;
     Entry* m_entry;
 };
-
-/// Calls exec(workspace) without the GIL. PyTorch's allocator keeps the workspace safe in stream order.
-void run_with_workspace(nb::handle input, size_t bytes, const auto& exec) {
-    const nb::object storage = bytes == 0 ? nb::object() : pytorch::allocate(input, bytes);
-    void* data = bytes == 0 ? nullptr : pytorch::describe(storage).data;
-    const nb::gil_scoped_release released;
-    exec(Workspace{static_cast<dt_byte*>(data), bytes});
-}
 
 }  // namespace rondo::python

@@ -23,8 +23,8 @@ void run(Pass pass, const nb::tuple& options, nb::handle x, const TensorReader& 
     HandleLease lease(read.device());
     auto& opr = lease.operator_for<Operator>(pass, options, first.layout);
     opr.param() = to_param(options, first.layout);
-    run_with_workspace(x, opr.get_workspace_in_bytes(first.layout, others.layout...),
-                       [&](Workspace workspace) { opr.exec(first, others..., workspace); });
+    lease.run_with_workspace(x, opr.get_workspace_in_bytes(first.layout, others.layout...),
+                             [&](Workspace workspace) { opr.exec(first, others..., workspace); });
 }
 
 void forward(const nb::tuple& options, const nb::list& inputs, const nb::tuple& outputs) {

@@ -90,8 +90,8 @@ public:
     void run(Pass pass) {
         HandleLease lease(m_read.device());
         auto& opr = lease.operator_for<AnyRecurrent>(pass, m_fields, m_tensors[X].layout);
-        run_with_workspace(m_x, opr.workspace_size(m_call),
-                           [&](Workspace workspace) { opr.run(m_call, workspace); });
+        lease.run_with_workspace(m_x, opr.workspace_size(m_call),
+                                 [&](Workspace workspace) { opr.run(m_call, workspace); });
     }
 
 private:

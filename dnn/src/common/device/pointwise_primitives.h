@@ -114,7 +114,11 @@ private:
     /// Several rows are loaded before any is added, so that a GPU has them all in flight.
     template <class T>
     RONDO_INLINE void add_rows(Pack<Real>& sums, int64_t step, int64_t row, int64_t column) const {
+#ifdef __CUDA_ARCH__
         constexpr int kAtOnce = 32 / sizeof(T);
+#else
+        constexpr int kAtOnce = 1;
+#endif
         const int64_t stride = fold.destination_rows;
         for (int64_t first = row; first < fold.source_rows; first += kAtOnce * stride) {
             Pack<T> packs[kAtOnce] = {};

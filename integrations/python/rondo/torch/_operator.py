@@ -113,11 +113,14 @@ class Operator(ABC, Generic[Options]):
         return outputs
 
     def _compute_gradients(
-        self, inputs: TensorList, options: Options, wanted: Sequence[bool], carried: TensorTuple
+        self, inputs: TensorList, options: Options, wanted: Sequence[bool], carried: TensorTuple, eager: bool
     ) -> TensorList:
         """`carried` is the saved outputs and then the results' gradients."""
         inputs = self.prepare(inputs)
-        gradients = _allocate_gradients(inputs, wanted)
+        # An operator's outputs may not share memory.
+        first = len(self.inputs) - 1 if eager and self._ends_with_list else len(inputs)
+        gradients = _allocate_gradients(inputs[:first], wanted[:first])
+        gradients += _allocate_together(inputs[first:], wanted[first:])
         self.backward(inputs, options, carried[: len(self.saved)], carried[len(self.saved) :], gradients)
         return gradients
 
@@ -137,7 +140,7 @@ class Operator(ABC, Generic[Options]):
             )
         # With create_graph, the operator's own node is what refuses a second derivative.
         if not torch.is_grad_enabled() and _can_skip_dispatcher(tensors):
-            return self._compute_gradients(inputs, ctx.options, wanted, carried)
+            return self._compute_gradients(inputs, ctx.options, wanted, carried, eager=True)
         found = iter(self.backward_op(*self._nested(inputs), *ctx.options, wanted, *carried))
         return [next(found) if wants else None for wants in wanted]
 
@@ -190,7 +193,7 @@ class Operator(ABC, Generic[Options]):
 
     def _backward_op_kernel(self, *arguments: Any) -> list[Tensor]:
         inputs, options, (wanted, *carried) = self._parse(arguments)
-        return _present(self._compute_gradients(inputs, options, wanted, tuple(carried)))
+        return _present(self._compute_gradients(inputs, options, wanted, tuple(carried), eager=False))
 
     def _backward_op_fake(self, *arguments: Any) -> list[Tensor]:
         inputs, _, (wanted, *_) = self._parse(arguments)
@@ -224,6 +227,18 @@ def _allocate_gradients(inputs: TensorList, wanted: Sequence[bool]) -> TensorLis
         torch.empty_like(tensor, memory_format=torch.contiguous_format) if wants else None
         for tensor, wants in zip(inputs, wanted, strict=True)
     ]
+
+
+def _allocate_together(weights: TensorList, wanted: Sequence[bool]) -> TensorList:
+    """Large CPU gradients share one block. glibc gives several freed ones back to the system, and faulting
+    their pages in again takes longer than a single step's backward pass."""
+    chosen = [weight if wants else None for weight, wants in zip(weights, wanted, strict=True)]
+    present = _present(chosen)
+    sizes = [weight.numel() for weight in present]
+    if sum(sizes) < 1 << 18 or not all(w.is_cpu and w.dtype == present[0].dtype for w in present):
+        return _allocate_gradients(weights, wanted)
+    parts = iter(present[0].new_empty(sum(sizes)).split(sizes))
+    return [None if weight is None else next(parts).view(weight.shape) for weight in chosen]
 
 
 def _present(tensors: TensorList) -> list[Tensor]:

@@ -136,3 +136,15 @@ def test_float32_states_stay_float32_beside_16_bit_data(device):
     assert actual[0].dtype == actual[1].dtype == torch.float32
     expected = results_and_gradients(theirs.double(), moved((x, states), device, torch.float64))
     assert_all_within(actual, expected, BOUNDS[torch.bfloat16])
+
+
+def test_large_gradients_accumulate_and_scale_as_separate_tensors():
+    theirs = torch.nn.GRU(150, 150, 2, dtype=torch.float64)
+    ours = rondo.torch.convert(copy.deepcopy(theirs))
+    x = torch.randn(2, 1, 150, dtype=torch.float64)
+    for module in (ours, theirs):
+        module.bias_hh_l0.requires_grad_(False)
+        for _ in range(2):
+            module(x)[0].sum().backward()
+            module.weight_ih_l0.grad.mul_(3)
+    torch.testing.assert_close([p.grad for p in ours.parameters()], [p.grad for p in theirs.parameters()])
