@@ -27,9 +27,14 @@ public:
     }
 
 private:
+    /// The pool spins between a run's nodes, and takes a task back from a thread that is asleep.
+    static constexpr double kForkCost = 0.8;
+
     struct Worker {
         explicit Worker(int threads)
-            : handle(Handle::make_cpu({threads, std::bind_front(&Worker::parallel_for, this)})),
+            : handle(Handle::make_cpu({.threads = threads,
+                                       .parallel_for = std::bind_front(&Worker::parallel_for, this),
+                                       .fork_cost = kForkCost})),
               operators(handle.get()) {}
 
         void parallel_for(size_t count, CpuOptions::Task task, void* data) const {

@@ -26,6 +26,8 @@ struct CpuOptions {
     ParallelFor parallel_for = {};
     /// One of Handle::cpu_instruction_sets(); empty for the best.
     std::string instruction_set = {};
+    /// The microseconds that sharing a job costs. Work that would gain less stays on the caller's thread.
+    double fork_cost = 2;
 };
 
 /// One backend on one device. One thread uses a handle at a time, and it outlives its operators.

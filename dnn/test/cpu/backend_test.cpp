@@ -20,6 +20,7 @@ TEST(CpuOptions, RefusesWhatItCannotHonour) {
     EXPECT_TRUE(
         refuses([] { Handle::make_cpu({.instruction_set = "mmx"}); },
                 {"instruction_set: expected one of", Handle::cpu_instruction_sets().front(), "\"mmx\""}));
+    EXPECT_TRUE(refuses([] { Handle::make_cpu({.fork_cost = 0}); }, {"fork_cost: expected more than 0"}));
 }
 
 TEST_F(Cpu, FlushesDenormalsOnEveryThreadAndRestoresTheCallersMode) {

@@ -136,7 +136,8 @@ double cost_of(const Context& context, const Problem& problem, Split split) {
     const auto steps = static_cast<double>(rounds * problem.steps + lagging * schedule.chunk_steps);
     const auto waves = static_cast<double>(rounds * schedule.chunks(problem) + lagging);
     const double step = step_cost(context, problem, shape, split);
-    return split.threaded ? steps * step + waves * Threads::kForkCost : steps * step * problem.directions;
+    return split.threaded ? steps * step + waves * context.threads.fork_cost()
+                          : steps * step * problem.directions;
 }
 
 Split cheapest_split(const Context& context, const Problem& problem) {

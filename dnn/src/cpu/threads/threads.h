@@ -17,15 +17,13 @@ namespace rondo::cpu {
 /// a busy pool or a crowded machine costs speed and nothing else. Parts must not throw.
 class Threads {
 public:
-    /// The microseconds that sharing a job costs.
-    static constexpr double kForkCost = 2;
-
     explicit Threads(const CpuOptions& options);
 
     int count() const { return m_count; }
+    double fork_cost() const { return m_fork_cost; }
     /// How many threads repay their cost on this much work.
     int worth(double microseconds) const {
-        return static_cast<int>(std::clamp<double>(microseconds / (2 * kForkCost), 1, m_count));
+        return static_cast<int>(std::clamp<double>(microseconds / (2 * m_fork_cost), 1, m_count));
     }
 
     /// Calls work(part) for each of at most count() parts.
@@ -99,6 +97,7 @@ private:
     };
 
     int m_count;
+    double m_fork_cost;
     CpuOptions::ParallelFor m_lent;
     std::optional<OwnPool> m_own;
     std::vector<Progress> m_progress;
