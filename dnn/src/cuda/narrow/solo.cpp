@@ -29,6 +29,7 @@ private:
         const auto best = cheapest_wavefront<TeamPlan>(problem, [&](const recurrent::Schedule& schedule) {
             return std::optional(priced(problem, *shape, schedule.lanes(problem)));
         });
+        if (!best) return {nullptr, {}, "it has no schedule for this stack"};
         return {std::make_unique<TeamSweeper>(m_context, problem, best->plan), best->schedule};
     }
 
