@@ -196,4 +196,14 @@ Scenario draw_single_step(Random& random, DrawLimits limits, DType dtype, bool t
     return Drawer(random, limits, dtype, tf32).single_step();
 }
 
+void check_draws(Checker& checker, int count, DrawLimits limits, uint32_t first_seed,
+                 const std::vector<NumberFormat>& formats, decltype(draw_sequence) draw) {
+    for (int index = 0; index < count; ++index) {
+        SCOPED_TRACE("seed " + std::to_string(first_seed + index));
+        Random random(first_seed + index);
+        const NumberFormat format = formats[index % formats.size()];
+        checker.in_chunks(index % 3 == 0).check(draw(random, limits, format.dtype, format.tf32));
+    }
+}
+
 }  // namespace rondo::test

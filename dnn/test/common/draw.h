@@ -1,7 +1,7 @@
 // Seeded draws of operators, option combinations, odd sizes and placements.
 #pragma once
 
-#include "common/backend_test.h"
+#include "common/checker.h"
 
 namespace rondo::test {
 
@@ -22,5 +22,11 @@ struct NumberFormat {
 
 inline const std::vector<NumberFormat> kFastFormats{
     {dtype::Float16()}, {dtype::BFloat16()}, {dtype::Float32(), true}, {dtype::Float32()}};
+
+/// Checks `count` draws from consecutive seeds. They take the formats in turn, and every third runs in
+/// chunks.
+void check_draws(Checker& checker, int count, DrawLimits limits, uint32_t first_seed,
+                 const std::vector<NumberFormat>& formats = kFastFormats,
+                 decltype(draw_sequence) draw = draw_sequence);
 
 }  // namespace rondo::test

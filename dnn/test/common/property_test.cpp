@@ -5,24 +5,19 @@
 namespace rondo::test {
 namespace {
 
-void check_draws(Handle& handle, int count, DrawLimits limits, decltype(draw_sequence) draw) {
+void check_every_format(Handle& handle, int count, DrawLimits limits, decltype(draw_sequence) draw) {
     std::vector<NumberFormat> formats = kFastFormats;
     formats.push_back({dtype::Float64()});
     Checker checker(handle);
-    for (int seed = 0; seed < count; ++seed) {
-        SCOPED_TRACE("seed " + std::to_string(seed));
-        Random random(seed);
-        const NumberFormat format = formats[seed % formats.size()];
-        checker.in_chunks(seed % 3 == 0).check(draw(random, limits, format.dtype, format.tf32));
-    }
+    check_draws(checker, count, limits, 0, formats, draw);
 }
 
 TEST_P(EveryBackend, DrawnSequencesMatchTheReference) {
-    check_draws(*m_handle, 500, {.steps = 9, .batch = 11, .width = 40, .layers = 3}, draw_sequence);
+    check_every_format(*m_handle, 500, {.steps = 9, .batch = 11, .width = 40, .layers = 3}, draw_sequence);
 }
 
 TEST_P(EveryBackend, DrawnSingleStepsMatchTheReference) {
-    check_draws(*m_handle, 200, {.steps = 1, .batch = 20, .width = 70, .layers = 1}, draw_single_step);
+    check_every_format(*m_handle, 200, {.steps = 1, .batch = 20, .width = 70, .layers = 1}, draw_single_step);
 }
 
 }  // namespace

@@ -5,28 +5,23 @@
 namespace rondo::test {
 namespace {
 
-void check_draws(Handle& handle, int count, DrawLimits limits) {
+void check_phased(Handle& handle, int count, DrawLimits limits) {
     Checker checker(handle);
-    for (int seed = 0; seed < count; ++seed) {
-        SCOPED_TRACE("seed " + std::to_string(seed));
-        Random random(seed + 77 * limits.width);
-        const NumberFormat format = kFastFormats[seed % kFastFormats.size()];
-        checker.in_chunks(seed % 3 == 0).check(draw_sequence(random, limits, format.dtype, format.tf32));
-    }
+    check_draws(checker, count, limits, 77 * limits.width);
     EXPECT_EQ(checker.runs("phased"), count);
 }
 
 TEST_F(Cuda, PhasedRunsNarrowLayers) {
-    check_draws(*m_handle, 120, {.steps = 12, .batch = 40, .width = 150, .layers = 2});
+    check_phased(*m_handle, 120, {.steps = 12, .batch = 40, .width = 150, .layers = 2});
 }
 TEST_F(Cuda, PhasedRunsWideBatches) {
-    check_draws(*m_handle, 32, {.steps = 6, .batch = 1200, .width = 72, .layers = 1});
+    check_phased(*m_handle, 32, {.steps = 6, .batch = 1200, .width = 72, .layers = 1});
 }
 TEST_F(Cuda, PhasedRunsMiddlingLayers) {
-    check_draws(*m_handle, 40, {.steps = 6, .batch = 70, .width = 520, .layers = 1});
+    check_phased(*m_handle, 40, {.steps = 6, .batch = 70, .width = 520, .layers = 1});
 }
 TEST_F(Cuda, PhasedRunsWideLayers) {
-    check_draws(*m_handle, 16, {.steps = 6, .batch = 20, .width = 1100, .layers = 1});
+    check_phased(*m_handle, 16, {.steps = 6, .batch = 20, .width = 1100, .layers = 1});
 }
 
 template <class Param>

@@ -10,46 +10,41 @@ namespace {
 
 INSTANTIATE_TEST_SUITE_P(Cuda, EveryBackend, ::testing::Values("cuda"));
 
-void check_draws(Handle& handle, const std::string& algorithm, int count, int least_runs, DrawLimits limits) {
+void check_sweep(Handle& handle, const std::string& algorithm, int count, int least_runs, DrawLimits limits) {
     limits.common_options_only = true;
     Checker checker(handle);
-    for (int seed = 0; seed < count; ++seed) {
-        SCOPED_TRACE("seed " + std::to_string(seed));
-        Random random(seed + 1000 * limits.width);
-        const NumberFormat format = kFastFormats[seed % kFastFormats.size()];
-        checker.in_chunks(seed % 3 == 0).check(draw_sequence(random, limits, format.dtype, format.tf32));
-    }
+    check_draws(checker, count, limits, 1000 * limits.width);
     EXPECT_GE(checker.runs(algorithm), least_runs);
 }
 
 TEST_F(Cuda, ResidentRunsNarrowLayers) {
-    check_draws(*m_handle, "resident", 160, 160, {.steps = 12, .batch = 40, .width = 140, .layers = 4});
+    check_sweep(*m_handle, "resident", 160, 160, {.steps = 12, .batch = 40, .width = 140, .layers = 4});
 }
 TEST_F(Cuda, ResidentRunsWideBatches) {
-    check_draws(*m_handle, "resident", 32, 32, {.steps = 5, .batch = 2500, .width = 72, .layers = 2});
+    check_sweep(*m_handle, "resident", 32, 32, {.steps = 5, .batch = 2500, .width = 72, .layers = 2});
 }
 TEST_F(Cuda, ResidentRunsMiddlingLayers) {
-    check_draws(*m_handle, "resident", 48, 48, {.steps = 6, .batch = 100, .width = 512, .layers = 1});
+    check_sweep(*m_handle, "resident", 48, 48, {.steps = 6, .batch = 100, .width = 512, .layers = 1});
 }
 TEST_F(Cuda, ResidentRunsWideLayers) {
-    check_draws(*m_handle, "resident", 20, 8, {.steps = 7, .batch = 24, .width = 1300, .layers = 1});
+    check_sweep(*m_handle, "resident", 20, 8, {.steps = 7, .batch = 24, .width = 1300, .layers = 1});
 }
 
 TEST_F(Cuda, SoloRunsTheSmallestLayers) {
-    check_draws(*m_handle, "solo", 200, 25, {.steps = 11, .batch = 24, .width = 100, .layers = 2});
+    check_sweep(*m_handle, "solo", 200, 25, {.steps = 11, .batch = 24, .width = 100, .layers = 2});
 }
 
 TEST_F(CudaOnHopper, NarrowRunsSmallLayers) {
-    check_draws(*m_handle, "narrow", 100, 90, {.steps = 9, .batch = 24, .width = 190, .layers = 3});
+    check_sweep(*m_handle, "narrow", 100, 90, {.steps = 9, .batch = 24, .width = 190, .layers = 3});
 }
 TEST_F(CudaOnHopper, NarrowRunsTheLargestLayersThatFit) {
-    check_draws(*m_handle, "narrow", 40, 25, {.steps = 6, .batch = 5, .width = 512, .layers = 1});
+    check_sweep(*m_handle, "narrow", 40, 25, {.steps = 6, .batch = 5, .width = 512, .layers = 1});
 }
 TEST_F(CudaOnHopper, TiledKeepsTheWeightsOfMiddlingLayers) {
-    check_draws(*m_handle, "tiled", 12, 12, {.steps = 4, .batch = 1500, .width = 300, .layers = 1});
+    check_sweep(*m_handle, "tiled", 12, 12, {.steps = 4, .batch = 1500, .width = 300, .layers = 1});
 }
 TEST_F(CudaOnHopper, TiledStreamsTheWeightsOfWideLayers) {
-    check_draws(*m_handle, "tiled", 4, 4, {.steps = 3, .batch = 500, .width = 1100, .layers = 1});
+    check_sweep(*m_handle, "tiled", 4, 4, {.steps = 3, .batch = 500, .width = 1100, .layers = 1});
 }
 
 TEST_F(CudaOnHopper, TiledSkipsThePaddingOfSortedRows) {
