@@ -68,6 +68,7 @@ void Checker::inspect(const Scenario& scenario, const Inspection& inspect) {
     auto placed = std::make_unique<PlacedScenario>(m_handle, scenario);
     bool fresh = true;
     for (const AlgorithmInfo& info : placed->forward.op->algorithms(placed->arguments)) {
+        if (!m_only.empty() && info.name != m_only) continue;
         SCOPED_TRACE(info.name);
         if (!accepts(*placed, placed->forward, info.name) && !accepts(*placed, placed->backward, info.name))
             continue;
@@ -79,7 +80,7 @@ void Checker::inspect(const Scenario& scenario, const Inspection& inspect) {
             EXPECT_TRUE(tensor.guards_intact()) << "role " << int{role};
         ++m_runs[info.name];
     }
-    EXPECT_FALSE(fresh) << "no algorithm accepted it";
+    EXPECT_FALSE(fresh && m_only.empty()) << "no algorithm accepted it";
 }
 
 void Checker::run_pass(PlacedScenario& placed, PlacedScenario::Pass& pass,

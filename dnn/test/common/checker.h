@@ -21,6 +21,12 @@ public:
         return *this;
     }
 
+    /// Leaves out the other algorithms, and passes over a scenario that this one refuses.
+    Checker& only(const std::string& algorithm) {
+        m_only = algorithm;
+        return *this;
+    }
+
     /// Holds every result to the accuracy bound against Float64 on the naive backend.
     void check(const Scenario& scenario);
     /// Hands each algorithm's results to `inspect`.
@@ -34,6 +40,7 @@ private:
 
     Handle& m_handle;
     bool m_in_chunks = false;
+    std::string m_only;
     std::map<std::string, int> m_runs;
 };
 

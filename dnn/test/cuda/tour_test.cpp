@@ -1,46 +1,61 @@
-// Every algorithm once, with blocks that meet in each way, at sizes that compute-sanitizer can afford.
+// Every algorithm, with blocks that meet in each way, at sizes that compute-sanitizer can afford. Each has a
+// test to itself, so that a report names its cause.
 #include "common/checker.h"
 #include "common/layer_norm_cases.h"
 #include "common/matrix_mul_cases.h"
+#include "cuda/hopper_test.h"
 
 namespace rondo::test {
 namespace {
 
-class CudaTour : public HandleTest, public ::testing::WithParamInterface<DType> {
-    void SetUp() override { open("cuda"); }
+/// Layers of one block, of a cluster and of many blocks; a single step; and a cell with norms.
+std::vector<Scenario> stops(DType dtype, Random& random) {
+    Scenario ragged = random_scenario(param::LSTM{.hidden_size = 200}, {3, 2, 16}, dtype, random);
+    ragged.lengths = {{2}, dtype::Int32(), {3, 1}};
+    return {random_scenario(param::GRU{.bidirectional = true, .hidden_size = 37}, {3, 3, 9}, dtype, random),
+            ragged, random_scenario(param::GRU{.hidden_size = 840}, {3, 5, 8}, dtype, random),
+            random_scenario(param::LSTMCell{}, {1, 5, 24, 40}, dtype, random),
+            random_scenario(param::LayerNormLSTM{.hidden_size = 48}, {2, 5, 24}, dtype, random)};
+}
+
+template <class Fixture>
+class Tour : public Fixture, public ::testing::WithParamInterface<DType> {
+protected:
+    void visit_with(const std::string& algorithm) {
+        Checker checker(*this->m_handle);
+        for (const Scenario& scenario : stops(GetParam(), this->m_random))
+            checker.only(algorithm).check(scenario);
+        EXPECT_GT(checker.runs(algorithm), 0);
+    }
 };
 
-TEST_P(CudaTour, SmallLayer) {
-    Checker(*m_handle).check(random_scenario(param::GRU{.bidirectional = true, .hidden_size = 37}, {3, 3, 9},
-                                             GetParam(), m_random));
-}
+using CudaTour = Tour<Cuda>;
+using CudaTourOfHopper = Tour<CudaOnHopper>;
 
-TEST_P(CudaTour, LayerOfACluster) {
-    Scenario scenario = random_scenario(param::LSTM{.hidden_size = 200}, {3, 2, 16}, GetParam(), m_random);
-    scenario.lengths = {{2}, dtype::Int32(), {3, 1}};
-    Checker(*m_handle).check(scenario);
-}
+TEST_P(CudaTour, Resident) { visit_with("resident"); }
+TEST_P(CudaTour, Solo) { visit_with("solo"); }
+TEST_P(CudaTour, Phased) { visit_with("phased"); }
+TEST_P(CudaTour, FusedStep) { visit_with("fused_step"); }
+TEST_P(CudaTour, Stepwise) { visit_with("stepwise"); }
+TEST_P(CudaTourOfHopper, Narrow) { visit_with("narrow"); }
+TEST_P(CudaTourOfHopper, Tiled) { visit_with("tiled"); }
 
-TEST_P(CudaTour, LayerOfManyBlocks) {
-    Checker(*m_handle).check(
-        random_scenario(param::GRU{.hidden_size = 840}, {3, 5, 8}, GetParam(), m_random));
-}
-
-TEST_P(CudaTour, SingleStepAndLayerNormLstm) {
-    Checker(*m_handle).check(random_scenario(param::LSTMCell{}, {1, 5, 24, 40}, GetParam(), m_random));
-    Checker(*m_handle).check(
-        random_scenario(param::LayerNormLSTM{.hidden_size = 48}, {2, 5, 24}, GetParam(), m_random));
-}
-
-TEST_P(CudaTour, Layers) {
+TEST_P(CudaTour, LayerNorm) {
     LayerChecker checker(*m_handle);
     for (const TensorShape& shape : {TensorShape{50, 101}, {5, 2048}, {3, 40000}})
         NormCase::plain(shape, GetParam(), m_random).check(checker, m_random);
-    ProductCase::drawn(130, 136, 200, GetParam(), m_random, 8).check(checker);
 }
 
-INSTANTIATE_TEST_SUITE_P(Types, CudaTour, ::testing::Values(dtype::BFloat16(), dtype::Float32()),
-                         [](const auto& type) { return type.param.name(); });
+TEST_P(CudaTour, Products) {
+    LayerChecker checker(*m_handle);
+    ProductCase::drawn(130, 136, 200, GetParam(), m_random, 8).check(checker);
+    ProductCase::drawn(300, 136, 1000, GetParam(), m_random, 8).check(checker);
+}
+
+const auto kTypes = ::testing::Values(dtype::BFloat16(), dtype::Float32());
+const auto kTypeName = [](const auto& type) { return type.param.name(); };
+INSTANTIATE_TEST_SUITE_P(Types, CudaTour, kTypes, kTypeName);
+INSTANTIATE_TEST_SUITE_P(Types, CudaTourOfHopper, kTypes, kTypeName);
 
 }  // namespace
 }  // namespace rondo::test
