@@ -29,8 +29,10 @@ bool run(const Options& options) {
         throw std::runtime_error(fmt::format("this build lacks {}, or the peer that it needs. It has:{}",
                                              flags_of(options.device, options.suite), known));
     }
-    if ((options.all_algorithms || options.skips_peer) && suite->first != flags_of("cuda", "recurrent"))
-        throw std::runtime_error("--algorithm all and --no-peer are for " + flags_of("cuda", "recurrent"));
+    if ((options.all_algorithms || options.skips_peer || options.projected || options.ragged) &&
+        suite->first != flags_of("cuda", "recurrent"))
+        throw std::runtime_error("--algorithm all, --no-peer, --projected and --ragged are for " +
+                                 flags_of("cuda", "recurrent"));
     Report report(options.tsv, options.all_algorithms);
     suite->second(options, report);
     return report.finish();
@@ -69,6 +71,8 @@ int main(int argc, char** argv) try {
     app.add_option("--algorithm", options.policy.algorithm,
                    "Forces one of Rondo's algorithms; `all` compares the default with the best of them");
     app.add_flag("--no-peer", options.skips_peer, "Times Rondo alone, and checks nothing");
+    app.add_flag("--projected", options.projected, "Each LSTM projects h to a quarter of its width");
+    app.add_flag("--ragged", options.ragged, "The rows' lengths fall evenly from T to 1");
     app.add_option("--peer-winners", options.winners,
                    "cuDNN's known best algorithms, which shorten the search")
         ->check(CLI::ExistingFile);

@@ -15,6 +15,7 @@ RecurrentRun::RecurrentRun(Handle& handle, const Workload& workload, const Execu
     m_passes.push_back(AnyOperator::forward(handle, workload.param()));
     draw(X, x, 1);
     draw(WEIGHTS, m_passes[0]->weight_layout(x), 1 / std::sqrt(shape.hidden));
+    if (workload.ragged) give_lengths();
     allocate_outputs(*m_passes[0]);
     draw(HX, arguments[HY].layout, 1);
     draw(CX, arguments[CY].layout, 1);
@@ -93,6 +94,15 @@ void RecurrentRun::draw(Role role, const TensorLayout& layout, double bound) {
     if (layout.ndim == 0) return;
     allocate(role, layout);
     m_tensors[role].fill_uniform(bound, m_random);
+}
+
+void RecurrentRun::give_lengths() {
+    const Shape& shape = m_workload.shape;
+    std::vector<double> lengths(shape.batch);
+    for (size_t row = 0; row < lengths.size(); ++row)
+        lengths[row] = std::ceil(shape.steps * (1 - static_cast<double>(row) / shape.batch));
+    m_lengths = harness::Tensor(m_handle, {{shape.batch}, dtype::Int32(), lengths});
+    arguments.extras.lengths = m_lengths.view();
 }
 
 void RecurrentRun::allocate_outputs(const AnyOperator& pass) {

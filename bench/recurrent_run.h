@@ -30,6 +30,7 @@ public:
 private:
     void allocate(harness::Role role, const TensorLayout& layout);
     void draw(harness::Role role, const TensorLayout& layout, double bound);
+    void give_lengths();
     void allocate_outputs(const harness::AnyOperator& pass);
     void prepare_weights();
     std::vector<std::string> usable_algorithms(const harness::AnyOperator& pass) const;
@@ -41,7 +42,7 @@ private:
     std::vector<std::unique_ptr<harness::AnyOperator>> m_passes;
     Tensors m_tensors;
     harness::Arguments m_call;
-    harness::Tensor m_workspace, m_storage;
+    harness::Tensor m_workspace, m_storage, m_lengths;
     std::shared_ptr<const PreparedWeights> m_prepared;
 };
 

@@ -62,7 +62,8 @@ harness::AnyParam Workload::param() const {
     };
     if (shape.cell == "rnn") return filled(param::RNN{.nonlineMode = param::NonlineMode::TANH});
     if (shape.cell == "layer_norm_lstm") return filled(param::LayerNormLSTM{});
-    return shape.cell == "gru" ? filled(param::GRU{}) : filled(param::LSTM{});
+    return shape.cell == "gru" ? filled(param::GRU{})
+                               : filled(param::LSTM{.proj_size = projected ? shape.hidden / 4 : 0});
 }
 
 const std::map<std::string, Precision>& precisions() {
@@ -112,7 +113,8 @@ std::vector<Workload> workloads_of(const Options& options) {
                                      " has no peer, and is timed on cuda only");
         for (const std::string& precision : options.precisions) {
             for (const std::string& mode : options.modes)
-                workloads.push_back({shape, precisions().at(precision), mode == "train"});
+                workloads.push_back(
+                    {shape, precisions().at(precision), mode == "train", options.projected, options.ragged});
         }
     }
     return workloads;

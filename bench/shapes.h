@@ -23,6 +23,10 @@ struct Workload {
     Shape shape;
     Precision precision;
     bool training;
+    /// An LSTM projects h to a quarter of its width.
+    bool projected = false;
+    /// The rows' lengths fall evenly from T to 1.
+    bool ragged = false;
 
     const char* mode() const { return training ? "train" : "infer"; }
     std::string key() const { return shape.name + " " + precision.name + " " + mode(); }

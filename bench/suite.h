@@ -23,6 +23,7 @@ struct Options {
     /// Also times each algorithm that the default could have been.
     bool all_algorithms = false;
     bool skips_peer = false;
+    bool projected = false, ragged = false;
 };
 
 /// A static Suite adds one operator family on one device to rondo-bench, where its peer was found at build
