@@ -82,18 +82,29 @@ def distance(ours: list[Tensor], theirs: list[Tensor]) -> float:
     return torch.stack(errors).max().item()
 
 
+def time_on_cpu(work: Work, calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        work()
+    return (time.perf_counter() - start) / calls
+
+
+def time_on_gpu(work: Work, calls: int) -> float:
+    """The pace of a stream of calls, whether the host or the GPU sets it."""
+    begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    if calls > 1:  # The GPU idles while the host issues the first.
+        work()
+    begin.record()
+    for _ in range(calls):
+        work()
+    end.record()
+    end.synchronize()
+    return float(begin.elapsed_time(end)) / 1e3 / calls
+
+
 def microseconds(sides: list[Work], device: str, seconds: float) -> list[float]:
     """Medians over batches of calls. The sides take turns, so that a busy spell hurts both."""
-
-    def time_batch(work: Work, calls: int) -> float:
-        synchronize = torch.get_device_module(device).synchronize
-        synchronize()
-        start = time.perf_counter()
-        for _ in range(calls):
-            work()
-        synchronize()
-        return (time.perf_counter() - start) / calls
-
+    time_batch = time_on_gpu if device == "cuda" else time_on_cpu
     rounds = 5
     sizes = [1] * len(sides)
     for _ in range(2):  # A lone call is cold, and so looks slower than it is.
