@@ -37,6 +37,8 @@ auto with_format(Format format, auto action) {
     }
 }
 
+constexpr int kMostDirections = 2;
+
 /// The rows and the depth of one tensor-core fragment of weights, and the batch rows that it meets.
 constexpr int kFragmentSize = 16;
 constexpr int kFragmentBatch = 8;

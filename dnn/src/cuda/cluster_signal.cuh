@@ -8,15 +8,11 @@ namespace rondo::cuda {
 
 #if __CUDA_ARCH__ >= 900
 /// Waits for `bytes` of st.async messages. Exactly one of the receivers leads.
-///
-/// The acquire has the block's scope, where the PTX memory model asks for the cluster's. On Hopper the wait
-/// is the same instruction, and the wider scope only adds a wait for all loads in flight or a flush of L1.
-/// Neither can affect shared memory, and the first makes a step up to a third longer.
 __device__ inline void receive_from_cluster(uint64_t* barrier, uint32_t bytes, uint32_t parity, bool leads) {
     namespace ptx = ::cuda::ptx;
     if (leads)
         ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier, bytes);
-    while (!ptx::mbarrier_try_wait_parity(barrier, parity)) {
+    while (!ptx::mbarrier_try_wait_parity(ptx::sem_acquire, ptx::scope_cluster, barrier, parity)) {
     }
 }
 

@@ -145,6 +145,15 @@ size_t CublasLt::workspace_bytes(const Matmul& product) {
         std::clamp(splits >= kLeastSplits ? std::min(partials, operands) : 0, kLeastBytes, kMostBytes));
 }
 
+bool CublasLt::prefers_ragged(const Matmul& product) {
+    // Its kernels for such rows are slow. They still beat a copy's launch at a short depth, and with pairs of
+    // elements and few columns they beat its trip through memory.
+    constexpr int64_t kShortDepth = 96, kFewResults = 1 << 20, kFewColumns = 128, kManyInputs = 1 << 22;
+    return (product.k < kShortDepth && product.m * product.n < kFewResults) ||
+           (product.k % 2 == 0 && product.a.row_stride % 2 == 0 && product.n <= kFewColumns &&
+            product.m * product.k > kManyInputs);
+}
+
 void CublasLt::run(const Matmul& product, Workspace workspace, cudaStream_t stream) {
     Choice& choice = m_state->choice_for({{product.b, product.k, product.n, product.transpose_b},
                                           {product.a, product.m, product.k, product.transpose_a},

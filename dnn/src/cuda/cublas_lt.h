@@ -15,6 +15,8 @@ public:
 
     /// Room to split the sum of a product with a small result.
     static size_t workspace_bytes(const Matmul& product);
+    /// See Primitives::prefers_ragged().
+    static bool prefers_ragged(const Matmul& product);
     void run(const Matmul& product, Workspace workspace, cudaStream_t stream);
 
 private:

@@ -13,6 +13,8 @@ namespace rondo::cuda {
 
 constexpr unsigned kWholeWarp = ~0U;
 
+__device__ inline int lane_index() { return threadIdx.x % kWarpSize; }
+
 /// The other half of Launch::overlapped().
 __device__ inline void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900

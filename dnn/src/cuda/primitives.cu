@@ -1,5 +1,8 @@
+#include <vector>
+
 #include "common/device/pointwise_primitives.h"
 #include "cuda/cublas_lt.h"
+#include "cuda/plain_copies.h"
 #include "cuda/platform.cuh"
 #include "cuda/primitives.h"
 #include "cuda/product_cost.h"
@@ -27,13 +30,37 @@ public:
         if (!m_split.try_run(product, workspace, *this)) m_cublas.run(product, workspace, m_context.stream);
     }
 
+    void transfer(std::span<const Transfer> transfers) override {
+        constexpr int64_t kWorthALaunch = 1 << 19;
+        std::vector<Transfer> plain, others;
+        int64_t plain_elements = 0;
+        for (const Transfer& transfer : transfers) {
+            const bool is_plain = is_plain_copy(transfer);
+            (is_plain ? plain : others).push_back(transfer);
+            if (is_plain) plain_elements += transfer.extent.elements();
+        }
+        if (!others.empty() && plain_elements < kWorthALaunch)
+            return PointwisePrimitives::transfer(transfers);
+        run_plain_copies(m_context, plain);
+        PointwisePrimitives::transfer(others);
+    }
+
+    bool is_thin(const Matmul& product) const override { return ThinProducts(m_context).suits(product); }
+    bool prefers_ragged(const Matmul& product) const override {
+        if (is_thin(product)) return true;
+        return product.a.dtype == DTypeEnum::Float32 ? m_split.prefers_ragged(product)
+                                                     : CublasLt::prefers_ragged(product);
+    }
+
     void run_together(std::span<const Matmul> products, std::span<const RowFold> folds,
                       Workspace workspace) override {
         ThinProducts thin(m_context);
         // The blocks of products with few rows take longest, so they start first.
         for (const bool transposed : {false, true}) {
             for (const Matmul& product : products) {
-                if (product.transpose_a == transposed && !thin.take(product)) matmul(product, workspace);
+                if (product.transpose_a == transposed &&
+                    !thin.take(product, static_cast<int>(products.size())))
+                    matmul(product, workspace);
             }
         }
         for (const RowFold& fold : folds) {

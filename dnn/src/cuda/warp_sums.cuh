@@ -5,6 +5,44 @@
 
 namespace rondo::cuda {
 
+/// 16 bytes from any address, an element at a time. Those from the `count`-th on are zeros. Only whole()
+/// waits for the loads, so that many can be in flight.
+template <class Element>
+class RaggedLoad {
+public:
+    __device__ __forceinline__ void start(const Element* first, int count) {
+#pragma unroll
+        for (int index = 0; index < kCount; ++index) {
+            m_bits[index] = 0;
+            asm volatile("{.reg .pred wanted; setp.gt.s32 wanted, %2, %3; @wanted ld.global.u%4 %0, [%1];}"
+                         : "+r"(m_bits[index])
+                         : "l"(first + index), "r"(count), "r"(index), "n"(8 * sizeof(Element)));
+        }
+    }
+
+    __device__ __forceinline__ uint4 whole() const {
+        const auto word = [&](int index) {
+            return kCount == 4
+                       ? m_bits[index]
+                       : __byte_perm(m_bits[2 * index % kCount], m_bits[(2 * index + 1) % kCount], 0x5410);
+        };
+        return {word(0), word(1), word(2), word(3)};
+    }
+
+private:
+    static constexpr int kCount = sizeof(uint4) / sizeof(Element);
+    unsigned m_bits[kCount];
+};
+
+/// For the lines from `first` on.
+template <int first, class Element, int lines, int panels>
+__device__ __forceinline__ void join_pieces(const RaggedLoad<Element> (&pieces)[lines][panels],
+                                            uint4 (&loaded)[lines][panels]) {
+#pragma unroll
+    for (int index = first * panels; index < lines * panels; ++index)
+        loaded[index / panels][index % panels] = pieces[index / panels][index % panels].whole();
+}
+
 template <Format format, int weight_fragments, int batch_fragments>
 struct WarpSums {
     /// A thread has two lines of each weight fragment, and then one of each batch fragment.

@@ -7,6 +7,8 @@ TEST(TensorLayout, TellsAbsentFromEmpty) {
     EXPECT_EQ(TensorLayout().total_nr_elems(), 0U);
     const TensorLayout empty({3, 0, 2}, dtype::Float32());
     EXPECT_TRUE(empty.is_empty());
+    EXPECT_FALSE(TensorLayout().is_scalar());
+    EXPECT_TRUE(TensorLayout({1}, dtype::Float32()).is_scalar());
     EXPECT_EQ(empty.ndim, 3U);
     EXPECT_EQ(empty.span().dist_byte(), 0U);
 }

@@ -6,6 +6,16 @@
 namespace rondo::test {
 namespace {
 
+TEST_P(EveryBackend, TheReservesSizeIsThatOfItsDeducedLayout) {
+    const auto gru = m_handle->create_operator<GRU>();
+    gru->param() = {.num_layers = 2, .hidden_size = 3};
+    const TensorLayout x({7, 2, 5}, dtype::Float32());
+    TensorLayout y, hy, reserve;
+    gru->deduce_layout(x, {}, gru->deduce_weight_layout(x), y, hy, reserve);
+    EXPECT_GT(reserve.span().dist_byte(), 0U);
+    EXPECT_EQ(gru->get_reserve_size_in_bytes(x), reserve.span().dist_byte());
+}
+
 TEST_P(EveryBackend, FlatWeightsHaveMegDnnsLabelAndOrder) {
     const auto lstm = m_handle->create_operator<LSTM>();
     lstm->param() = {.num_layers = 2, .bidirectional = true, .hidden_size = 3};

@@ -8,13 +8,14 @@ TEST_F(Cuda, ResidualMatrixMulTakesManyTilesAndLongSums) {
     // Ragged edges, several tiles for each block, and sums that go round the ring.
     for (const auto& [m, n, k] : {std::array<size_t, 3>{9001, 520, 24},
                                   {1100, 1000, 72},
+                                  {4090, 1030, 330},
                                   {390, 2300, 65},
                                   {130, 250, 1500},
                                   {12000, 60, 130}}) {
         for (const DType dtype : {kFloatTypes[0], kFloatTypes[1]})
             ProductCase::drawn(m, n, k, dtype, m_random, 8).check(checker);
     }
-    EXPECT_EQ(checker.runs("cublas_lt"), 10);
+    EXPECT_EQ(checker.runs("cublas_lt"), 12);
 }
 
 TEST_F(Cuda, ResidualMatrixMulTakesEveryTransposeAtAnyAlignment) {

@@ -45,6 +45,18 @@ TEST_F(Cuda, LargeFloat32ProductsTakeEveryTransposeAndEdge) {
     }
 }
 
+TEST_F(Cuda, LargeFloat32ProductsTakeRowsThatStartAnywhere) {
+    LayerChecker checker(*m_handle);
+    // Such rows as the streamed operand and as the packed one, and with shares of the depth.
+    for (const auto& [m, n, k] :
+         {std::array<size_t, 3>{19001, 136, 151}, {250, 4200, 203}, {300, 64, 9001}}) {
+        ProductCase product(m, n, k, dtype::Float32(), m_random, {.transposeB = true});
+        product.arguments["A"].shift = 1;
+        checker.check(product.call(), product.arguments, reference_results(product.call(), product.arguments),
+                      1e-6);
+    }
+}
+
 // Sums of one sign are where a tensor core's truncation would add up. This depth also takes two passes.
 TEST_F(Cuda, LongFloat32SumsDoNotDrift) {
     ProductCase product = product_of(200, 200, 45000, 1, m_random);

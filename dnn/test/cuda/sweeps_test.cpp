@@ -73,6 +73,30 @@ TEST_F(Cuda, ResidentRunsLongStacksAsAWavefront) {
     }
 }
 
+// Each kernel that reads such an input where it lies must keep a row's NaN from its neighbours in memory.
+TEST_F(Cuda, InputsOfOddWidthKeepTheirRowsApart) {
+    for (const NumberFormat format : kFastFormats) {
+        for (const size_t batch : {size_t{3}, size_t{2900}}) {
+            param::GRU param{.num_layers = 2, .hidden_size = 21};
+            if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
+            Scenario scenario = random_scenario(param, {4, batch, 203}, format.dtype, m_random);
+            scenario.with_backward = false;
+            const Values expected = reference_results(scenario);
+            for (const Role role : {X, HX}) {
+                HostTensor& tensor = scenario.inputs[role];
+                const size_t width = tensor.shape[2];
+                for (size_t index = 0; index < tensor.values.size(); ++index) {
+                    if (index / width % batch != 1) tensor.values[index] = NAN;
+                }
+            }
+            Checker(*m_handle).inspect(scenario, [&](const Values& results) {
+                EXPECT_LE(error_of(slice(results.at(Y), 1, 1, 1), slice(expected.at(Y), 1, 1, 1)),
+                          accuracy_bound(format.dtype, format.tf32));
+            });
+        }
+    }
+}
+
 TEST_F(Cuda, Float32KeepsItsAccuracyInEveryRange) {
     constexpr size_t kWidth = 96;
     const std::vector<double> scales{1e-25, 1, 1e25};

@@ -158,7 +158,7 @@ class PointwisePrimitives : public Primitives {
 public:
     explicit PointwisePrimitives(Platform platform) : m_platform(platform) {}
 
-    void transfer(std::span<const Transfer> transfers) final {
+    void transfer(std::span<const Transfer> transfers) override {
         const bool wide = std::ranges::any_of(transfers, [](const Transfer& job) {
             return job.destination.dtype == DTypeEnum::Float64 || job.source.dtype == DTypeEnum::Float64;
         });

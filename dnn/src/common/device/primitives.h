@@ -89,6 +89,12 @@ public:
         for (const RowFold& fold : folds) fold_rows(fold);
     }
 
+    /// Whether run_together() gives the product no launch of its own.
+    virtual bool is_thin(const Matmul& /*product*/) const { return false; }
+    /// For a·bᵀ where a is ragged, with rows that start anywhere and a k that is not whole packs, and b's
+    /// rows are padded with zeros: whether run_together() is faster on that than on a padded copy of a.
+    virtual bool prefers_ragged(const Matmul& /*product*/) const { return false; }
+
     static constexpr int kMostBranches = 5;
     /// Whether side_by_side() can be faster than a loop.
     virtual bool has_branches() const { return false; }

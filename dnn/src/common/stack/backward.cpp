@@ -80,7 +80,8 @@ private:
         const View sequence = (last ? m_tensors[DY] : between_layers(task.layer)).from(0, 0, column);
         if (!sequence) return {};
         const View chunk = sequence.from(task.first_step);
-        if (chunk.dtype == m_storage.enumv() && width % kPack == 0 && chunk.rows_aligned_to(kPack))
+        const bool has_padding = !last && m_problem.output_size() == width;
+        if (chunk.dtype == m_storage.enumv() && is_padded(chunk, has_padding ? padded(width) : width))
             return chunk;
         const Transfer staged = staging(task, lane_of(task).staged_gradient, sequence, width);
         queue(staged);
@@ -95,9 +96,9 @@ private:
         const RandomMask dropout = task.layer == 0 ? RandomMask{} : dropout_after(task.layer - 1);
         const bool completes = task.follows_other_direction || m_problem.directions == 1;
         const bool masks = completes && dropout.state != nullptr;
-        // Buffers between layers are padded, so a product can write all of a row.
-        const View direct =
-            masks ? View{} : as_matrix(sequence, task, task.layer == 0 ? width : padded(width));
+        // Buffers between layers are padded, and the layer below reads all of a row.
+        const int64_t written = task.layer == 0 ? width : padded(width);
+        const View direct = masks ? View{} : as_matrix(sequence, task, written);
         const View staged = chunk_view(lane_of(task).staged_gradient, padded(width));
         queue(Matmul{.m = task.steps * m_problem.batch,
                      .n = padded(width),
@@ -109,8 +110,9 @@ private:
         if (direct) return;
         const View chunk = sequence.from(task.first_step);
         queue(Transfer{.destination = chunk,
-                       .extent = {task.steps, m_problem.batch, width},
+                       .extent = {task.steps, m_problem.batch, written},
                        .source = staged,
+                       .valid = {task.steps, m_problem.batch, width},
                        .addend = task.follows_other_direction ? chunk : View{},
                        .mask = masks ? dropout : RandomMask{},
                        .first_step = task.first_step});
@@ -121,15 +123,16 @@ private:
         const View state = m_tensors[DHX].from(task.sweep);
         if (!state) return;
         const int64_t width = m_problem.state_size();
+        const View matrix = as_rows(state, task, width);
         const bool direct =
-            (state.dtype == m_storage.enumv() || state.dtype == m_real.enumv()) && fits_product(state, width);
+            (matrix.dtype == m_storage.enumv() || matrix.dtype == m_real.enumv()) && is_padded(matrix, width);
         const View staged = View::dense(lane_of(task).h.in(m_workspace), m_real, 0, padded(width));
         queue(Matmul{.m = m_problem.batch,
                      .n = padded(width),
                      .k = m_problem.gates_width(),
                      .a = task.gradient_rows.from(0, 0, m_row.column[kRecurrentWeight]),
                      .b = task.recurrent_weight,
-                     .c = direct ? state : staged,
+                     .c = direct ? matrix : staged,
                      .accumulate = direct});
         if (!direct)
             queue(Transfer{.destination = state,

@@ -19,9 +19,9 @@ static_assert(kBackwardBranches <= Primitives::kMostBranches);
 struct BulkOrder {
     BulkOrder(const Problem& problem, const Schedule& schedule, const Primitives& primitives);
 
-    /// A wave has so little work that launches are its cost, so all its branches are flushed as one.
+    /// A backward wave has so little work that launches are its cost, so all its branches are flushed as one.
     bool together = false;
-    /// The products are too small to fill a device alone, so the branches run side by side.
+    /// The branches run side by side.
     bool side_by_side = false;
     /// The input and its gradient take turns in one staging region.
     bool shares_staging = true;

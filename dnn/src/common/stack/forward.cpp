@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "common/stack/stack_run.h"
 
 namespace rondo::recurrent {
@@ -17,26 +19,52 @@ private:
         std::vector<Sweep> sweeps;
         std::vector<Matmul> projections;
         for (const Task& task : tasks) {
-            const View gates = chunk_view(lane_of(task).gates, m_problem.gates_width());
-            const View output =
-                output_of(task.layer).from(task.first_step, 0, task.direction * m_problem.state_size());
             Sweep& sweep = sweeps.emplace_back(begin_sweep(task));
-            const View input = input_matrix(task);
-            const bool projects = m_stack.sweeper->needs().projects_inputs;
-            sweep.inputs = in_run_order(projects ? input : gates, task);
-            sweep.outputs = in_run_order(output, task);
-            if (projects) continue;
-            projections.push_back({.m = task.steps * m_problem.batch,
-                                   .n = m_problem.gates_width(),
-                                   .k = padded(m_problem.layer_input_size(task.layer)),
-                                   .a = input,
-                                   .b = sweep.weights[kInputWeight],
-                                   .c = gates,
-                                   .transpose_b = true});
+            const View inputs =
+                m_needs.projects_inputs
+                    ? sweep_input(task)
+                    : projections.emplace_back(projection(task, sweep.weights[kInputWeight])).c;
+            sweep.inputs = in_run_order(inputs, task);
+            sweep.outputs = in_run_order(
+                output_of(task.layer).from(task.first_step, 0, task.direction * m_problem.state_size()),
+                task);
         }
+        // Backward counts on the padding, and beside other transfers it costs no launch.
+        if (m_problem.has_reserve || has_queued_transfers()) pad_inner_outputs();
         flush();
-        in_branches(static_cast<int>(projections.size()), [&](int branch) { queue(projections[branch]); });
+        project(projections);
         run_sweeps(sweeps);
+    }
+
+    View sweep_input(const Task& task) {
+        const View ragged =
+            m_needs.takes_ragged_inputs && !input_is_ready(task) ? ragged_input(task) : View{};
+        return ragged ? ragged : input_matrix(task);
+    }
+
+    Matmul projection(const Task& task, const View& weight) {
+        const int64_t width = m_problem.layer_input_size(task.layer);
+        Matmul product{.m = task.steps * m_problem.batch,
+                       .n = m_problem.gates_width(),
+                       .k = width,
+                       .a = as_rows(ragged_input(task), task, width),
+                       .b = weight,
+                       .c = chunk_view(lane_of(task).gates, m_problem.gates_width()),
+                       .transpose_b = true,
+                       .tf32 = m_problem.tf32};
+        if (product.a && !input_is_ready(task) && m_stack.primitives.prefers_ragged(product)) return product;
+        product.k = padded(width);
+        product.a = input_matrix(task);
+        return product;
+    }
+
+    void project(std::span<const Matmul> projections) {
+        if (std::ranges::all_of(projections,
+                                [&](const Matmul& product) { return m_stack.primitives.is_thin(product); })) {
+            for (const Matmul& product : projections) queue(product);
+            return flush();
+        }
+        in_branches(static_cast<int>(projections.size()), [&](int branch) { queue(projections[branch]); });
     }
 
     View output_of(int layer) const {
@@ -53,6 +81,8 @@ private:
                .addend = m_problem.sums_directions ? output.from(0, 0, m_problem.state_size()) : View{}});
         flush();
     }
+
+    const Sweeper::Needs m_needs = m_stack.sweeper->needs();
 };
 
 }  // namespace

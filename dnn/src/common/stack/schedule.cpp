@@ -12,6 +12,8 @@ constexpr size_t kChunkBudgetBytes = size_t{96} << 20;
 /// The fixed microseconds of the bulk operations round one task.
 constexpr double kForwardTaskCost = 3.5;
 constexpr double kBackwardTaskCost = 10;
+/// The same where a wave's projections are so small that they share a launch.
+constexpr double kThinTerms = 2e7, kThinWaveCost = 1.6, kThinTaskCost = 0.4;
 
 }  // namespace
 
@@ -33,9 +35,15 @@ double Schedule::cost(const Problem& problem, double run_cost, double step_cost,
     const int64_t lagging_waves = problem.layers - groups;
     const auto waves = static_cast<double>(groups * chunks(problem) + lagging_waves);
     const auto steps = static_cast<double>(groups * problem.steps + lagging_waves * chunk_steps);
-    const auto tasks = static_cast<double>(has_bulk_products ? problem.sweeps() * chunks(problem) : 0);
-    return waves * run_cost + steps * step_cost +
-           tasks * (problem.backward ? kBackwardTaskCost : kForwardTaskCost);
+    const auto tasks = static_cast<double>(problem.sweeps() * chunks(problem));
+    const double sweeps = waves * run_cost + steps * step_cost;
+    if (!has_bulk_products) return sweeps;
+    if (problem.backward) return sweeps + tasks * kBackwardTaskCost;
+    const double terms =
+        static_cast<double>(chunk_steps * problem.batch * problem.gates_width()) *
+        static_cast<double>(std::max(problem.input_size, problem.layer_input_size(problem.layers - 1)));
+    return sweeps +
+           (terms < kThinTerms ? waves * kThinWaveCost + tasks * kThinTaskCost : tasks * kForwardTaskCost);
 }
 
 double Schedule::projection_cost(const Problem& problem, const Primitives& primitives) const {

@@ -40,7 +40,7 @@ struct Schedule {
 
     int lanes(const Problem& problem) const { return layers_at_once * problem.directions; }
     int64_t chunks(const Problem& problem) const { return ceil_div(problem.steps, chunk_steps); }
-    /// Microseconds, leaving out the arithmetic of the bulk products.
+    /// Microseconds, leaving out the arithmetic of the bulk products that every algorithm has.
     double cost(const Problem& problem, double run_cost, double step_cost,
                 bool has_bulk_products = true) const;
     /// The arithmetic of x·weight_ih, the one bulk product that some algorithms do themselves.

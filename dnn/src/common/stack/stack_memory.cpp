@@ -48,8 +48,10 @@ BranchBytes matmul_needs(const Problem& problem, const Schedule& schedule, const
     const int lanes = std::min(schedule.lanes(problem), Primitives::kMostBranches);
     for (int layer = 0; layer < std::min(problem.layers, 2); ++layer) {
         const int64_t input = padded(problem.layer_input_size(layer));
-        for (int lane = 0; !problem.backward && lane < lanes; ++lane)
-            ask(lane, {.m = rows, .n = gates, .k = input, .transpose_b = true});
+        for (int lane = 0; !problem.backward && lane < lanes; ++lane) {
+            for (const int64_t depth : {input, problem.layer_input_size(layer)})
+                ask(lane, {.m = rows, .n = gates, .k = depth, .transpose_b = true});
+        }
         if (problem.backward) ask(kOfInput, {rows, input, gates});
         ask_for_weight(kOfInputWeight, input);
     }
@@ -62,15 +64,19 @@ BranchBytes matmul_needs(const Problem& problem, const Schedule& schedule, const
 }
 
 /// Branches that run side by side share the device too, so each needs less room to split its sums than it
-/// would alone. An `exact` product also keeps an operand there, and gets all that it asks for.
-void book_matmul(StackMemory& memory, MemoryPlan& plan, const BranchBytes& needs, bool exact) {
-    const size_t shared = size_t{memory.storage.size() == 2 ? 8U : 12U} << 20;
+/// would alone. A 32-bit product may also keep an operand there, and an exact one gets all that it asks for.
+size_t shared_matmul_bytes(const Problem& problem, size_t gates_bytes) {
+    if (problem.dtype.size() == 2) return size_t{8} << 20;
+    return problem.tf32 ? std::max(size_t{12} << 20, gates_bytes / 5 * 3) : SIZE_MAX;
+}
+
+void book_matmul(StackMemory& memory, MemoryPlan& plan, const BranchBytes& needs, size_t shared) {
     const size_t all = std::accumulate(needs.begin(), needs.end(), size_t{0});
     if (!memory.order.side_by_side || all == 0) {
         memory.matmul = plan.book(std::ranges::max(needs));
         return;
     }
-    const double share = exact ? 1 : static_cast<double>(std::min(shared, all)) / static_cast<double>(all);
+    const double share = static_cast<double>(std::min(shared, all)) / static_cast<double>(all);
     const size_t start = plan.bytes();
     for (size_t branch = 0; branch < needs.size(); ++branch)
         memory.branch_matmul[branch] =
@@ -115,7 +121,11 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
             lane.c = plan.book(problem.batch * problem.hidden_size, real);
         if (!problem.wants_dw) continue;
         for (const WeightKind kind : {kInputWeight, kRecurrentWeight, kProjection}) {
-            lane.matrix_sums[kind] = plan.book(copy_elements(problem, kind, summed != problem.dtype), summed);
+            const size_t needed = summed.size(copy_elements(problem, kind, summed != problem.dtype));
+            // After its only sweep, nothing reads weight_hh's copy.
+            const bool reuses = kind == kRecurrentWeight && !chunked && !schedule.defers_state_product &&
+                                needed != 0 && needed <= lane.padded_weights[kind].bytes;
+            lane.matrix_sums[kind] = reuses ? lane.padded_weights[kind] : plan.book(needed);
         }
         lane.row_sums = plan.book(row_sum_count * gates_width, real);
         lane.folded_row_sums = plan.book(ceil_div(row_sum_count, kFoldRatio) * gates_width, real);
@@ -129,7 +139,7 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
     sweeper = plan.book(needs.scratch_bytes);
     if (!needs.projects_inputs)
         book_matmul(*this, plan, matmul_needs(problem, schedule, primitives),
-                    problem.dtype.size() > 2 && !problem.tf32);
+                    shared_matmul_bytes(problem, lanes[0].gates.bytes));
     bytes = plan.bytes();
 }
 

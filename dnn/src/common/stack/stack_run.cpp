@@ -1,5 +1,7 @@
 #include "common/stack/stack_run.h"
 
+#include <utility>
+
 #include "common/recurrent/weights.h"
 
 namespace rondo::recurrent {
@@ -17,11 +19,14 @@ StackRun::StackRun(const Stack& stack, const Tensors& tensors, std::byte* worksp
       m_tensors(tensors),
       m_workspace(workspace),
       m_storage(stack.memory.storage),
-      m_matmul_workspace(stack.memory.matmul.workspace(workspace)) {}
+      m_matmul_workspace(stack.memory.matmul.workspace(workspace)),
+      m_inner_outputs_are_padded(m_problem.backward || m_problem.sums_directions ||
+                                 m_problem.output_size() % kPack == 0) {}
 
 Sweep StackRun::begin_sweep(const Task& task) {
     Sweep sweep;
     sweep.steps = static_cast<int32_t>(task.steps);
+    sweep.input_width = static_cast<int32_t>(m_problem.layer_input_size(task.layer));
     sweep.options = m_problem.options[task.direction];
     for (int kind = 0; kind < kWeightKinds; ++kind) sweep.weights[kind] = padded_weight(task, kind);
     sweep.controls = in_run_order(step_controls(task), task);
@@ -104,30 +109,51 @@ Transfer StackRun::input_staging(const Task& task) const {
     return staged;
 }
 
-View StackRun::input_in_place(const Task& task) const {
+View StackRun::ragged_input(const Task& task) const {
     const Transfer staged = input_staging(task);
-    if (staged.mask.state != nullptr || staged.addend || staged.lengths != nullptr) return {};
-    return as_matrix(input_sequence(task), task, m_problem.layer_input_size(task.layer));
+    const bool changes = staged.mask.state != nullptr || staged.addend || staged.lengths != nullptr ||
+                         staged.source.dtype != m_storage.enumv();
+    return changes || staged.source.column_stride != 1 ? View{} : staged.source;
+}
+
+View StackRun::input_in_place(const Task& task) const {
+    const int64_t width = m_problem.layer_input_size(task.layer);
+    return ragged_input(task) ? as_matrix(input_sequence(task), task, task.layer == 0 ? width : padded(width))
+                              : View{};
 }
 
 View StackRun::input_matrix(const Task& task) {
-    if (const View in_place = input_in_place(task)) return in_place;
+    if (const View in_place = input_in_place(task)) {
+        if (task.layer > 0) pad_inner_outputs();
+        return in_place;
+    }
     const Transfer staged = input_staging(task);
     queue(staged);
     return staged.destination;
 }
 
-View StackRun::as_matrix(const View& sequence, const Task& task, int64_t width) const {
-    View matrix = sequence.from(task.first_step);
-    if (m_problem.batch == 1) matrix.row_stride = task.steps == 1 ? width : matrix.step_stride;
-    const bool even = task.steps == 1 || matrix.step_stride == m_problem.batch * matrix.row_stride;
-    return even && matrix.dtype == m_storage.enumv() && fits_product(matrix, width) ? matrix : View{};
+void StackRun::pad_inner_outputs() {
+    if (std::exchange(m_inner_outputs_are_padded, true)) return;
+    const int64_t width = m_problem.output_size();
+    const int inner = m_problem.layers - 1;
+    const int64_t buffers =
+        m_problem.has_reserve ? inner : std::min<int64_t>(inner, std::ssize(m_stack.memory.between_layers));
+    for (int layer = 0; layer < buffers; ++layer) {
+        queue(Transfer{inner_output(layer).from(0, 0, width),
+                       {m_problem.steps, m_problem.batch, padded(width) - width}});
+    }
 }
 
-bool StackRun::fits_product(const View& rows, int64_t width) {
+View StackRun::as_rows(View chunk, const Task& task, int64_t width) const {
     constexpr int64_t kMostPitch = int64_t{1} << 30;
-    return width % kPack == 0 && rows.rows_aligned_to(kPack) && rows.row_stride >= width &&
-           rows.row_stride < kMostPitch;
+    if (m_problem.batch == 1) chunk.row_stride = task.steps == 1 ? width : chunk.step_stride;
+    const bool even = task.steps == 1 || chunk.step_stride == m_problem.batch * chunk.row_stride;
+    return even && chunk.row_stride >= width && chunk.row_stride < kMostPitch ? chunk : View{};
+}
+
+View StackRun::as_matrix(const View& sequence, const Task& task, int64_t width) const {
+    const View matrix = as_rows(sequence.from(task.first_step), task, width);
+    return matrix.dtype == m_storage.enumv() && is_padded(matrix, width) ? matrix : View{};
 }
 
 Transfer StackRun::staging(const Task& task, Region region, const View& sequence, int64_t width) const {

@@ -32,8 +32,18 @@ protected:
     View input_matrix(const Task& task);
     /// The same if it takes no staging; else absent.
     View input_in_place(const Task& task) const;
-    /// The task's chunk of a sequence as such a matrix, if it already is one; else absent.
+    /// Whether input_matrix() would queue nothing.
+    bool input_is_ready(const Task& task) const {
+        return input_in_place(task) && (task.layer == 0 || m_inner_outputs_are_padded);
+    }
+    /// The task's chunk of that input as it lies, if its values need no change and its rows have no gaps.
+    View ragged_input(const Task& task) const;
+    /// A chunk as one matrix of steps·batch rows, if they are evenly spaced; else absent.
+    View as_rows(View chunk, const Task& task, int64_t width) const;
+    /// The task's chunk of a sequence as a padded matrix, if it already is one; else absent.
     View as_matrix(const View& sequence, const Task& task, int64_t width) const;
+    /// Queues, once in a forward call, the zeros that make the inner outputs padded matrices.
+    void pad_inner_outputs();
     /// Pads the task's chunk of a sequence into a lane's region.
     Transfer staging(const Task& task, Region region, const View& sequence, int64_t width) const;
     /// The dropout on the output of `layer`.
@@ -42,8 +52,9 @@ protected:
     /// Both directions of an inner layer's forward output, side by side.
     View inner_output(int layer) const;
 
-    /// Whether a product can take rows of this width as they lie.
-    static bool fits_product(const View& rows, int64_t width);
+    static bool is_padded(const View& rows, int64_t width) {
+        return width % kPack == 0 && rows.rows_aligned_to(kPack);
+    }
     View chunk_view(Region region, int64_t width) const {
         return View::dense(region.in(m_workspace), m_storage, m_problem.batch, width);
     }
@@ -55,6 +66,7 @@ protected:
     void queue(const Transfer& transfer) { m_transfers.push_back(transfer); }
     void queue(const RowFold& fold) { m_folds.push_back(fold); }
     void queue(const Matmul& product) { m_products.emplace_back(product).tf32 = m_problem.tf32; }
+    bool has_queued_transfers() const { return !m_transfers.empty(); }
     /// Runs the products and folds in any order, and then the transfers in any order.
     void flush();
     /// Runs and flushes work(branch) for branches that share nothing.
@@ -79,6 +91,7 @@ private:
     std::vector<RowFold> m_folds;
     std::vector<Transfer> m_transfers;
     Workspace m_matmul_workspace;
+    bool m_inner_outputs_are_padded;
 };
 
 }  // namespace rondo::recurrent

@@ -12,6 +12,8 @@ namespace rondo::recurrent {
 /// first to run, so a sweep knows no direction. Views are padded and in the storage dtype unless noted.
 struct Sweep {
     int32_t steps = 0;
+    /// Of the layer's input, without padding.
+    int32_t input_width = 0;
     CellOptions options;
     /// By WeightKind, indexed (gate, row, column).
     View weights[kWeightKinds];
@@ -55,6 +57,8 @@ public:
         double step_cost = 0;
         /// Forward is given the layer's padded input and an aligned weight_ih, in place of their product.
         bool projects_inputs = false;
+        /// That input may be ragged: rows that start anywhere and have no padding.
+        bool takes_ragged_inputs = false;
 
         bool must_align(int kind) const {
             return kind == kRecurrentWeight ? aligned_recurrent_weight

@@ -61,6 +61,10 @@ Choice cheapest_split(const Problem& problem, int multiprocessors) {
             if (cost < best.step_cost) best = {split, cost};
         }
     }
+    // The model ranks the splits well, but all of them take longer over their work than it says.
+    constexpr double kIdleStep = 3.2, kSlowdowns[] = {1.4, 1.4, 1.6, 2};
+    best.step_cost =
+        kIdleStep + (best.step_cost - kIdleStep) * kSlowdowns[static_cast<int>(format_of(problem))];
     return best;
 }
 
@@ -83,7 +87,8 @@ public:
         return {.scratch_bytes = m_memory.bytes(),
                 .aligned_recurrent_weight = true,
                 .step_cost = m_choice.step_cost,
-                .projects_inputs = true};
+                .projects_inputs = true,
+                .takes_ragged_inputs = true};
     }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch,
@@ -114,18 +119,21 @@ private:
             return View::dense(region.in(scratch), dtype, 0, padded(m_problem.hidden_size));
         };
         const View operand = view(regions.operands[index % 2], m_problem.dtype);
+        const View first = index == 0 ? first_operand(sweep, operand) : operand;
+        const auto is_ragged = [](const View& rows, int64_t width) {
+            return rows && (width % kPack != 0 || !rows.rows_aligned_to(kPack));
+        };
         return {sweep.at_step(index, view(regions.h, dtype::Float32()), view(regions.c, dtype::Float32())),
-                index == 0 ? first_operand(sweep, operand) : operand,
+                first,
                 index + 1 < sweep.steps ? view(regions.operands[1 - index % 2], m_problem.dtype) : View{},
-                static_cast<int>(sweep.weights[recurrent::kInputWeight].row_stride)};
+                is_ragged(sweep.inputs, sweep.input_width),
+                first.data != operand.data && is_ragged(first, m_problem.hidden_size)};
     }
 
-    /// The initial h itself where it has an operand's form and this launch does not overwrite it; else a
-    /// copy.
+    /// The initial h itself where a product can take it and this launch does not overwrite it; else a copy.
     View first_operand(const Sweep& sweep, const View& staging) const {
         const View& h = sweep.h_in;
-        const bool has_form =
-            h.dtype == staging.dtype && m_problem.hidden_size % kPack == 0 && h.rows_aligned_to(kPack);
+        const bool has_form = h.dtype == staging.dtype && h.column_stride == 1;
         if (!h || (has_form && (sweep.steps > 1 || h.data != sweep.h_out.data))) return h;
         const Transfer copy{.destination = staging,
                             .extent = {1, m_problem.batch, staging.row_stride},
@@ -140,7 +148,7 @@ private:
     Problem m_problem;
     Choice m_choice;
     MemoryPlan m_memory;
-    LaneScratch m_lanes[kMostLanes];
+    LaneScratch m_lanes[kMostDirections];
 };
 
 class Fused final : public recurrent::SweepAlgorithm {

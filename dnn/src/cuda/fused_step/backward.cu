@@ -88,7 +88,7 @@ private:
 
 /// The grid is (groups of pairs, lanes).
 struct BackwardStep : CellPlan {
-    Sweep sweeps[kMostLanes];
+    Sweep sweeps[kMostDirections];
 };
 
 constexpr int kThreads = 128;

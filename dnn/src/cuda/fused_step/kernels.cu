@@ -27,7 +27,6 @@ class WarpProduct {
     using Element = ElementOf<format>;
     static constexpr int kWeightLines = 2 * tile.weight_fragments;
     static constexpr int kLines = kWeightLines + tile.batch_fragments;
-    static constexpr int kStretch = tile.stretch();
 
 public:
     __device__ __forceinline__ explicit WarpProduct(const Step& step)
@@ -40,7 +39,8 @@ public:
         const int input_warps = m_step.split.input_warps;
         const bool of_input = m_depth_warp < input_warps;
         const View& operand = of_input ? lane.sweep.inputs : lane.operand;
-        const int depth_bytes = operand ? (of_input ? lane.input_width : m_step.plane) * sizeof(Element) : 0;
+        const int depth_bytes =
+            operand ? (of_input ? lane.sweep.input_width : m_step.hidden_size) * sizeof(Element) : 0;
         const int share =
             round_up(ceil_div(depth_bytes, of_input ? input_warps : m_step.split.depth_warps - input_warps),
                      kPanelBytes);
@@ -48,9 +48,8 @@ public:
         const int end = min(begin + share, depth_bytes);
         aim(lane.sweep.weights[of_input ? recurrent::kInputWeight : recurrent::kRecurrentWeight], operand);
         wait_for_earlier_kernels();
-#pragma unroll 1
-        for (int at = begin; at < end; at += kStretch * kPanelBytes)
-            add_stretch(at + fragment_quarter() * sizeof(uint4), end);
+        (of_input ? lane.ragged_input : lane.ragged_operand) ? add_depths<true>(begin, end)
+                                                             : add_depths<false>(begin, end);
         deliver();
     }
 
@@ -74,14 +73,28 @@ private:
         }
     }
 
-    __device__ __forceinline__ void add_stretch(int at, int end) {
-        uint4 loaded[kLines][kStretch];
+    template <bool ragged>
+    __device__ __forceinline__ void add_depths(int begin, int end) {
+        // Single 16-bit elements take twice the registers.
+        constexpr int kStretch = ragged && sizeof(Element) == 2 ? tile.stretch() / 2 : tile.stretch();
+#pragma unroll 1
+        for (int at = begin; at < end; at += kStretch * kPanelBytes) {
+            uint4 loaded[kLines][kStretch];
+            RaggedLoad<Element> pieces[kLines][kStretch];
 #pragma unroll
-        for (int index = 0; index < kLines * kStretch; ++index) {
-            const int line = index % kLines, offset = at + index / kLines * kPanelBytes;
-            loaded[line][index / kLines] = load_if(offset < end, m_lines[line] + offset);
+            for (int index = 0; index < kLines * kStretch; ++index) {
+                const int line = index % kLines, panel = index / kLines;
+                const int offset = at + panel * kPanelBytes + fragment_quarter() * sizeof(uint4);
+                const auto* const first = reinterpret_cast<const Element*>(m_lines[line] + offset);
+                if (ragged && line >= kWeightLines) {
+                    pieces[line][panel].start(first, (end - offset) / int{sizeof(Element)});
+                } else {
+                    loaded[line][panel] = load_if(offset < end, first);
+                }
+            }
+            if constexpr (ragged) join_pieces<kWeightLines>(pieces, loaded);
+            m_sums.add(loaded);
         }
-        m_sums.add(loaded);
     }
 
     __device__ __forceinline__ void deliver() const {

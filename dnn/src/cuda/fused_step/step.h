@@ -13,7 +13,6 @@ namespace rondo::cuda::fused_step {
 constexpr int kWarps = 8;
 /// On one multiprocessor.
 constexpr int kBlocksAtOnce = 2;
-constexpr int kMostLanes = 2;
 /// The bytes of depth that a warp reads from each line with one load.
 constexpr int kPanelBytes = 64;
 
@@ -46,15 +45,17 @@ struct Split {
 struct Lane {
     /// Moved to this step, with x as its inputs and its states pointing at those before and after it.
     recurrent::Sweep sweep;
-    /// h, padded and in the storage dtype. The first is absent for a zero state, the second at the last step.
+    /// h in the storage dtype. The first is absent for a zero state; the second is padded, and absent at the
+    /// last step.
     View operand, next_operand;
-    int input_width;
+    /// Whether x and the operand have rows that start anywhere or lack their padding.
+    bool ragged_input, ragged_operand;
 };
 
 /// The grid is (groups of rows, groups of units, lanes).
 struct Step : CellPlan {
     Split split;
-    Lane lanes[kMostLanes];
+    Lane lanes[kMostDirections];
 };
 
 const void* kernel_address(Format format, int tile);

@@ -5,13 +5,13 @@
 #include <cooperative_groups.h>
 
 #include <cuda/ptx>
+#include <cuda/std/bit>
 
 #include "cuda/cluster_signal.cuh"
 #include "cuda/layer_norm/moments.cuh"
+#include "cuda/message.cuh"
 
 namespace rondo::cuda::row_norm {
-
-__device__ inline int lane() { return threadIdx.x % kWarpSize; }
 
 /// Link::CLUSTER. A cluster barrier would also wait for the last row's stores to reach memory, whereas an
 /// mbarrier counts only messages.
@@ -27,7 +27,9 @@ __device__ inline void meet() {
 }
 
 __device__ inline void open(uint64_t* barriers, int count) {
-    if (threadIdx.x < count) ptx::mbarrier_init(barriers + threadIdx.x, 1);
+    // As one predicated instruction, racecheck would take this for a write by every thread.
+#pragma unroll 1
+    for (int index = threadIdx.x; index < count; index += blockDim.x) ptx::mbarrier_init(barriers + index, 1);
     ptx::fence_mbarrier_init(ptx::sem_release, ptx::scope_cluster);
     meet();
 }
@@ -35,17 +37,17 @@ __device__ inline void open(uint64_t* barriers, int count) {
 template <class Message>
 __device__ void send(const Message& message, Message* place, uint64_t* barrier, int blocks) {
     using Quad = uint32_t[4];
-    if (lane() >= blocks) return;
+    if (lane_index() >= blocks) return;
     Quad quads[sizeof(Message) / sizeof(Quad)];
     std::memcpy(quads, &message, sizeof(message));
-    auto* to = static_cast<Quad*>(__cluster_map_shared_rank(place, lane()));
+    auto* to = static_cast<Quad*>(__cluster_map_shared_rank(place, lane_index()));
 #pragma unroll
     for (const Quad& quad : quads)
-        ptx::st_async(*to++, quad, static_cast<uint64_t*>(__cluster_map_shared_rank(barrier, lane())));
+        ptx::st_async(*to++, quad, static_cast<uint64_t*>(__cluster_map_shared_rank(barrier, lane_index())));
 }
 
 __device__ inline void receive(uint64_t* barrier, unsigned bytes, unsigned parity) {
-    receive_from_cluster(barrier, bytes, parity, lane() == 0);
+    receive_from_cluster(barrier, bytes, parity, lane_index() == 0);
 }
 #else
 __device__ inline void meet() {}
@@ -69,33 +71,17 @@ __device__ inline void open(Message* first, int64_t stride, int count) {
 }
 
 __device__ inline void send(const Message& message, Message* place) {
-    if (lane() != 0) return;
-    uint64_t halves[2];
-    std::memcpy(halves, &message, sizeof(message));
-    asm volatile(
-        "{.reg .b128 all; mov.b128 all, {%1, %2}; st.relaxed.gpu.global.b128 [%0], all;}" ::"l"(place),
-        "l"(halves[0]), "l"(halves[1])
-        : "memory");
-}
-
-__device__ inline Message peek(const Message* place) {
-    uint64_t halves[2];
-    asm volatile("{.reg .b128 all; ld.relaxed.gpu.global.b128 all, [%2]; mov.b128 {%0, %1}, all;}"
-                 : "=l"(halves[0]), "=l"(halves[1])
-                 : "l"(place)
-                 : "memory");
-    Message message;
-    std::memcpy(static_cast<void*>(&message), halves, sizeof(message));
-    return message;
+    if (lane_index() == 0) post_message(place, ::cuda::std::bit_cast<uint4>(message));
 }
 
 __device__ inline void receive(const Message* places, Message* inbox, int count) {
     constexpr int kInFlight = 4;
-    for (int first = lane(); first < count;) {
+    for (int first = lane_index(); first < count;) {
         Message messages[kInFlight];
 #pragma unroll
         for (int i = 0; i < kInFlight; ++i) {
-            if (first + i * kWarpSize < count) messages[i] = peek(places + first + i * kWarpSize);
+            if (first + i * kWarpSize < count)
+                messages[i] = ::cuda::std::bit_cast<Message>(peek_message(places + first + i * kWarpSize));
         }
         bool complete = true;
 #pragma unroll

@@ -38,7 +38,7 @@ public:
             return static_cast<const Message*>(m_rows.moments)[m_seat.row(m_rows, turn)];
         if (!m_seat.has_courier && m_seat.link == Link::NONE && m_seat.lanes <= kWarpSize) return own;
         Message* const inbox = from_warps(turn);
-        if (lane() == 0) inbox[warp()] = own;
+        if (lane_index() == 0) inbox[warp()] = own;
         meet();
         if (m_seat.has_courier) return inbox[warps()];
         const Message block = merge<kMostThreads / kWarpSize>(inbox, warps());
@@ -57,7 +57,7 @@ public:
             if (due < 0 || due >= m_seat.warp_turns) continue;
             receive(due);
             const Message row = merge<kAny>(from_blocks(due), pieces());
-            if (lane() == 0) from_warps(turn + 1)[warps()] = row;
+            if (lane_index() == 0) from_warps(turn + 1)[warps()] = row;
         }
         // A block must stay while its messages are under way.
         if (m_seat.link == Link::CLUSTER) cluster_link::meet();
@@ -99,7 +99,7 @@ private:
         return balanced<Real>(kCentres && !m_rows.rms, [&](Real pivot) {
             Message all{.pivot = pivot};
 #pragma unroll 1
-            for (int from = lane() & (readers - 1); from < count; from += kWarpSize) {
+            for (int from = lane_index() & (readers - 1); from < count; from += kWarpSize) {
                 kCentres ? all.absorb(messages[from]) : all.add(messages[from]);
                 if (kMost <= kWarpSize) break;
             }

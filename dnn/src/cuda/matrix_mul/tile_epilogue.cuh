@@ -92,7 +92,6 @@ public:
     }
 
 private:
-    __device__ static int lane() { return threadIdx.x % kWarpSize; }
     __device__ static int member() { return (threadIdx.x - kWarpgroup) % shape.crew_threads(); }
     __device__ bool is_inside(int row, int column) const {
         return row < m_job.a.extent && column < m_job.b.extent;
@@ -116,7 +115,7 @@ private:
     /// Gives the pre-activation.
     __device__ void start(const Sums<shape>& sums, int box, Packs& halves) const {
         const auto* const biases =
-            reinterpret_cast<const float2*>(Shared<shape>::get().biases[m_crew]) + lane() % 4;
+            reinterpret_cast<const float2*>(Shared<shape>::get().biases[m_crew]) + lane_index() % 4;
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
             Pack<float> bias;
@@ -133,15 +132,15 @@ private:
     }
 
     __device__ void fetch_residuals(int box) const {
-        const int column = m_column + box * kBox + lane() % 8 * kPack;
+        const int column = m_column + box * kBox + lane_index() % 8 * kPack;
 #pragma unroll
         for (int which = 0; which < matrix_mul::kResiduals; ++which) {
             const View& view = m_job.tensors.residuals[which];
             if (!view) continue;
 #pragma unroll
             for (int first = 0; first < 16; first += 4) {
-                const int row = m_row + first + lane() / 8;
-                uint4& to = slot(which, first + lane() / 8, lane() % 8);
+                const int row = m_row + first + lane_index() / 8;
+                uint4& to = slot(which, first + lane_index() / 8, lane_index() % 8);
                 if constexpr (whole_packs) {
                     copy_if(is_inside(row, column), to, Steps::address(view, row, column));
                 } else if (is_inside(row, column)) {
@@ -162,7 +161,7 @@ private:
     }
 
     __device__ static Words<T> residual_pack(int which, int half, int lower) {
-        const uint4& row = slot(which, 8 * lower + lane() % 8, 4 * half + lane() / 8);
+        const uint4& row = slot(which, 8 * lower + lane_index() % 8, 4 * half + lane_index() / 8);
         Words<T> words;
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                      : "=r"(words.word[0]), "=r"(words.word[1]), "=r"(words.word[2]), "=r"(words.word[3])
@@ -181,8 +180,8 @@ private:
         for (int lower = 0; lower < 2; ++lower) {
 #pragma unroll
             for (int half = 0; half < 2; ++half) {
-                const int row = m_row + 8 * lower + lane() / 4;
-                const int column = m_column + box * kBox + half * kHalfBox + lane() % 4 * kPack;
+                const int row = m_row + 8 * lower + lane_index() / 4;
+                const int column = m_column + box * kBox + half * kHalfBox + lane_index() % 4 * kPack;
                 if (is_inside(row, column)) m_steps.write(whole[half][lower], view, row, column);
             }
         }

@@ -22,7 +22,7 @@ const void* permitted(const void* kernel) {
 
 /// Fitted on an H200.
 TeamPlan priced(const Problem& problem, WarpShape shape, int blocks, int warps) {
-    constexpr double kHop = 0.3, kTerm = 0.0011, kGradientRow = 0.06;
+    constexpr double kHop = 0.3, kTerm = 0.0009, kGradientMessage = 0.00047;
     constexpr double kLaunch = 2.6, kWeight = 0.012, kTransposedWeight = 0.029;
     const int per_scheduler = ceil_div(warps, 4);
     const int weights = kWarpUnits * problem.shape().gates * shape.panels;
@@ -32,7 +32,9 @@ TeamPlan priced(const Problem& problem, WarpShape shape, int blocks, int warps) 
             kSharedBytes,
             kLaunch + weights * (problem.backward ? kTransposedWeight : kWeight),
             kHop + per_scheduler * shape.rows * weights * kTerm +
-                (problem.backward ? shape.rows * kGradientRow : 0) + exactness_cost(problem)};
+                (problem.backward ? static_cast<double>(shape.rows * problem.hidden_size) * kGradientMessage
+                                  : 0) +
+                exactness_cost(problem)};
 }
 
 class Narrow final : public recurrent::SweepAlgorithm {

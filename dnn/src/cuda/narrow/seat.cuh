@@ -8,7 +8,6 @@
 
 namespace rondo::cuda::narrow {
 
-__device__ inline int lane_index() { return threadIdx.x % kWarpSize; }
 __device__ inline const recurrent::Sweep& sweep_of(const Job& job) { return job.sweeps[blockIdx.y]; }
 
 /// The assembler moves nothing across this event, which is otherwise idle. Left alone, it takes one sum after

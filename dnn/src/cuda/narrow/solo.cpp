@@ -36,7 +36,7 @@ private:
     /// The slower of a warp's way round and the instructions of all the warps that share a scheduler.
     TeamPlan priced(const Problem& problem, BlockShape shape, int lanes) const {
         constexpr double kHop = 0.06, kCell = 0.025, kGate = 0.02, kTerm = 0.00066, kGradientTerm = 0.0009;
-        constexpr double kLaunch = 2.6, kWeight = 0.012, kTransposedWeight = 0.02;
+        constexpr double kLaunch = 2.1, kWeight = 0.012, kTransposedWeight = 0.02, kCrowdedBackward = 1.5;
         constexpr int kSchedulers = 4, kWarpsAtOnce = 8;
         const int gates = problem.shape().gates, weights = shape.thread_weights(gates);
         const auto warps = static_cast<int>(ceil_div(padded(problem.hidden_size), shape.warp_units()));
@@ -45,13 +45,14 @@ private:
                             exactness_cost(problem) / 2;
         const double latency = kHop + work + exactness_cost(problem) / 2;
         const auto rounds = static_cast<double>(ceil_div(sharing, kWarpsAtOnce));
-        return {
-            {1, 1, warps},
-            kernel_of(format_of(problem), problem.cell, problem.backward, shape),
-            0,
-            shape.shared_bytes(gates),
-            kLaunch + rounds * weights * (problem.backward ? kTransposedWeight : kWeight),
-            soft_maximum<3>({rounds * latency, static_cast<double>(ceil_div(sharing, kSchedulers)) * work})};
+        const double busy = static_cast<double>(ceil_div(sharing, kSchedulers)) * work *
+                            (problem.backward && sharing > kSchedulers ? kCrowdedBackward : 1);
+        return {{1, 1, warps},
+                kernel_of(format_of(problem), problem.cell, problem.backward, shape),
+                0,
+                shape.shared_bytes(gates),
+                kLaunch + rounds * weights * (problem.backward ? kTransposedWeight : kWeight),
+                soft_maximum<3>({rounds * latency, busy})};
     }
 
     const Context& m_context;

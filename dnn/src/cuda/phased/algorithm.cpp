@@ -79,7 +79,7 @@ private:
     int m_lanes;
     Extent m_projection_extent;
     MemoryPlan m_memory;
-    Region m_mailboxes, m_streamed, m_projections[kMostLanes];
+    Region m_mailboxes, m_streamed, m_projections[kMostDirections];
 };
 
 class Phased final : public recurrent::SweepAlgorithm {

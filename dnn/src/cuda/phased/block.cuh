@@ -24,7 +24,7 @@ __device__ __forceinline__ Word pinned(Word value) {
         return value;                                             \
     }()
 __device__ inline int role_thread() { return RONDO_FRESH("tid.x") % kRoleThreads; }
-__device__ inline int sweep_lane() { return RONDO_FRESH("ctaid.y") % kMostLanes; }
+__device__ inline int sweep_lane() { return RONDO_FRESH("ctaid.y") % kMostDirections; }
 #undef RONDO_FRESH
 
 /// A thread's place among those of its role.

@@ -10,6 +10,7 @@
 
 #include "common/stepwise/step_plan.h"
 #include "cuda/cell_plan.h"
+#include "cuda/divisor.h"
 
 namespace rondo::cuda::phased {
 
@@ -21,7 +22,6 @@ using recurrent::stepwise::StepPlan;
 constexpr int kRoleWarps = kFragmentBatch;
 constexpr int kRoleThreads = 32 * kRoleWarps;
 constexpr int kThreads = 2 * kRoleThreads;
-constexpr int kMostLanes = 2;
 /// The units that a cell thread takes at once where it has several.
 constexpr int kWide = 2;
 
@@ -49,25 +49,6 @@ RONDO_INLINE constexpr int register_slabs(int architecture, bool streams) {
 }
 /// What a kernel that spans a row keeps for each unit. It is odd, so that a warp reaches every bank.
 RONDO_INLINE constexpr int prepared_floats(bool backward) { return backward ? 25 : 13; }
-
-/// Divides numbers below 2^31 by a multiplication. The divisor is at least 2.
-class Divisor {
-public:
-    Divisor() = default;
-    explicit Divisor(int divisor)
-        : m_value(divisor),
-          m_shift(31 + std::bit_width<unsigned>(divisor - 1)),
-          m_inverse(static_cast<unsigned>(ceil_div(uint64_t{1} << m_shift, divisor))) {}
-
-    RONDO_INLINE int value() const { return m_value; }
-    RONDO_INLINE int quotient(unsigned number) const {
-        return static_cast<int>(static_cast<unsigned>(uint64_t{number} * m_inverse >> 32) >> (m_shift - 32));
-    }
-
-private:
-    int m_value, m_shift;
-    unsigned m_inverse;
-};
 
 /// One stage's product, cut into a tile per block.
 struct Tiling {
@@ -149,7 +130,7 @@ struct Job {
     std::byte* streamed;
     /// The cell's kernel takes kWide units a thread.
     bool wide;
-    recurrent::Sweep sweeps[kMostLanes];
+    recurrent::Sweep sweeps[kMostDirections];
 };
 
 /// Not for TF32, which the kernel of FLOAT32 runs.

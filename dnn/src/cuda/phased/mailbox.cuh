@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/message.cuh"
 #include "cuda/phased/block.cuh"
 
 namespace rondo::cuda::phased {
@@ -28,12 +29,7 @@ public:
 
     __device__ void post(unsigned offset, uint4 message) const {
         message.w = (message.w & ~1U) | m_tag;
-        const auto& halves = reinterpret_cast<const ulonglong2&>(message);
-        asm volatile(
-            "{.reg .b128 whole; mov.b128 whole, {%1, %2}; st.relaxed.gpu.global.b128 [%0], whole;}" ::"l"(
-                m_slot + offset),
-            "l"(halves.x), "l"(halves.y)
-            : "memory");
+        post_message(m_slot + offset, message);
     }
 
     /// Waits for message i at `offset(i)` wherever `exists(i)`; the others are zero. The whole warp calls
@@ -60,14 +56,8 @@ public:
     }
 
 private:
-    /// CCCL's atomics of this width do not assemble.
     __device__ __forceinline__ static void peek_if(bool wanted, const std::byte* address, uint4& message) {
-        if (!wanted) return;
-        auto& halves = reinterpret_cast<ulonglong2&>(message);
-        asm volatile("{.reg .b128 whole; ld.relaxed.gpu.global.b128 whole, [%2]; mov.b128 {%0, %1}, whole;}"
-                     : "=l"(halves.x), "=l"(halves.y)
-                     : "l"(address)
-                     : "memory");
+        if (wanted) message = peek_message(address);
     }
 
     std::byte* m_slot;

@@ -70,14 +70,14 @@ private:
         if (flow == Flow::BACKWARD_SCATTER) return of_state(row);
         if (flow == Flow::BACKWARD_GATHER)
             return row < job.team.units ? of_state(first_unit() + row) : kOutside;
-        const int pair = job.team.per_gate.divide(row / 2);
+        const int pair = job.team.per_gate.quotient(row / 2);
         return 2 * pair < job.team.units ? of_gate(row / 2 - pair * job.gates, first_unit() + 2 * pair)
                                          : kOutside;
     }
 
     __device__ int depth_offset(int depth) const {
         if (flow == Flow::FORWARD) return of_state(depth);
-        const int gate = job.team.per_gate.divide(depth);
+        const int gate = job.team.per_gate.quotient(depth);
         return of_gate(gate, flow == Flow::BACKWARD_SCATTER
                                  ? first_unit() + depth - gate * job.team.units
                                  : depth - gate * job.team.blocks * job.team.units);

@@ -47,7 +47,7 @@ struct Seat {
         const Team& team = job.team;
         group = thread() / team.group_threads;
         member = thread() - group * team.group_threads;
-        const int row_pair = team.per_block_pairs.divide(member / kLanesPerPair);
+        const int row_pair = team.per_block_pairs.quotient(member / kLanesPerPair);
         tile_row = 2 * row_pair + member % kLanesPerPair;
         block_unit = member / kLanesPerPair * 2 - row_pair * team.units;
         unit = block_rank() * team.units + block_unit;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/message.cuh"
 #include "cuda/resident/shared_memory.cuh"
 
 namespace rondo::cuda::resident {
@@ -17,11 +18,8 @@ public:
           m_tag(~turn.step >> 1 & 1) {}
 
     __device__ void post(int offset, uint4 message) const {
-        asm volatile(
-            "{.reg .b64 low, high; .reg .b128 whole; mov.b64 low, {%1, %2}; mov.b64 high, {%3, %4};"
-            "mov.b128 whole, {low, high}; st.relaxed.gpu.global.b128 [%0], whole;}" ::"l"(m_slot + offset),
-            "r"((message.x & ~1U) | m_tag), "r"(message.y), "r"(message.z), "r"(message.w)
-            : "memory");
+        message.x = (message.x & ~1U) | m_tag;
+        post_message(m_slot + offset, message);
     }
 
     /// Waits for the messages at offset + i·stride, of which the first `expected` exist; the others are zero.
@@ -36,7 +34,7 @@ public:
             stale = 0;
 #pragma unroll
             for (int i = 0; i < count; ++i) {
-                if (i < expected) messages[i] = peek(offset + i * stride);
+                if (i < expected) messages[i] = peek_message(m_slot + (offset + i * stride));
             }
 #pragma unroll
             for (const uint4& message : messages) stale |= message.x ^ m_tag;
@@ -46,17 +44,6 @@ public:
     }
 
 private:
-    __device__ uint4 peek(int offset) const {
-        uint4 message;
-        asm volatile(
-            "{.reg .b64 low, high; .reg .b128 whole; ld.relaxed.gpu.global.b128 whole, [%4];"
-            "mov.b128 {low, high}, whole; mov.b64 {%0, %1}, low; mov.b64 {%2, %3}, high;}"
-            : "=r"(message.x), "=r"(message.y), "=r"(message.z), "=r"(message.w)
-            : "l"(m_slot + offset)
-            : "memory");
-        return message;
-    }
-
     std::byte* m_slot;
     unsigned m_tag;
 };

@@ -92,7 +92,8 @@ private:
         int places[shape.rows];
 #pragma unroll
         for (int fragment = 0; fragment < shape.rows; ++fragment) {
-            const int pair = route.backward() ? pair_of(fragment) : m_team.per_gate.divide(pair_of(fragment));
+            const int pair =
+                route.backward() ? pair_of(fragment) : m_team.per_gate.quotient(pair_of(fragment));
             const int value = m_depth_warp * planes + pair_of(fragment) - pair * planes;
             const int offset = fragment_quarter() * m_team.row_pair_pitch + pair * m_team.pair_pitch +
                                value * sizeof(float2);
@@ -120,7 +121,7 @@ private:
         int owners[shape.rows], places[shape.rows];
 #pragma unroll
         for (int fragment = 0; fragment < shape.rows; ++fragment) {
-            const int owner = m_team.per_block_pairs.divide(pair_of(fragment));
+            const int owner = m_team.per_block_pairs.quotient(pair_of(fragment));
             const int message = (fragment_quarter() - owner) * (m_team.units / 2) + pair_of(fragment);
             owners[fragment] = settled(has_rows() && owner < m_team.blocks ? owner : -1);
             places[fragment] =
@@ -166,7 +167,7 @@ private:
     /// Each thread adds every `sources`-th sender's message for one pair of the block's units and rows.
     __device__ __forceinline__ void sum_mailbox(Turn turn, int pairs) const {
         const int block_pairs = m_team.units / 2;
-        const int line = m_team.per_block_pairs.divide(threadIdx.x);
+        const int line = m_team.per_block_pairs.quotient(threadIdx.x);
         const int pair = threadIdx.x - line * block_pairs;
         const int lines = m_team.blocks * m_team.depth_warps * m_team.row_pairs();
         const int stride = m_team.sources * m_team.row_pairs();

@@ -10,6 +10,7 @@
 // take turns, so that one computes while another travels.
 #pragma once
 
+#include "cuda/divisor.h"
 #include "cuda/resident/variants.h"
 #include "cuda/wavefront.h"
 
@@ -45,16 +46,6 @@ RONDO_INLINE constexpr int source_bytes(int thread_rows) {
     return kCellThreads * thread_rows * 2 * sizeof(float);
 }
 RONDO_INLINE constexpr int most_sources(Route route) { return route.scatters() ? 16 : 8; }
-
-/// Division in one multiplication. Exact while dividend · divisor is below 2^31.
-struct Divisor {
-    uint32_t reciprocal;
-
-    static Divisor by(int value) { return {ceil_div(1U << 31, value)}; }
-    RONDO_INLINE int divide(int dividend) const {
-        return static_cast<int>(uint64_t{reciprocal} * (2U * dividend) >> 32);
-    }
-};
 
 struct Team {
     Route route;

@@ -45,8 +45,8 @@ private:
         const bool scatters = team.route.scatters();
         const int rows = m_demand.backward ? (scatters ? all_units : team.units) : gates * team.units;
         team.depth = m_demand.backward ? gates * (scatters ? team.units : all_units) : all_units;
-        team.per_gate = Divisor::by(m_demand.backward ? team.depth / gates : gates);
-        team.per_block_pairs = Divisor::by(team.units / 2);
+        team.per_gate = Divisor(m_demand.backward ? team.depth / gates : gates);
+        team.per_block_pairs = Divisor(team.units / 2);
         for (const WarpShape shape : shapes_of(team.route)) {
             if (!is_compiled(shape, m_demand.format, team.route, m_chip.architecture)) continue;
             team.shape = shape;

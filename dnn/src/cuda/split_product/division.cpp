@@ -13,32 +13,36 @@ constexpr int64_t kVectorLines = 8;
 
 double traffic(double floats) { return floats * sizeof(float) / kBytesPerMicrosecond; }
 
-/// What cuBLASLt's kernels without wgmma lose to a depth that they split too little.
+/// What cuBLASLt loses to a depth that it splits too little: most in its kernels without wgmma.
 double depth_penalty(const Matmul& product) {
-    constexpr double kPerDepth = 0.004, kMostDepth = 4096, kPerFirstDepth = 0.015, kFirstDepths = 512;
+    constexpr double kMostDepth = 4096, kPerFirstDepth = 0.01, kFirstDepths = 512;
+    constexpr int64_t kFewResults = 60000;
+    if (!product.tf32 && product.transpose_b && std::min(product.m, product.n) <= 2 * kVectorLines) return 0;
     const auto depth = static_cast<double>(product.k);
-    const double usual = kPerDepth * std::min(depth, kMostDepth);
-    if (product.tf32) return product.transpose_a ? usual : 0;
-    const bool is_dot_products = std::min(product.m, product.n) <= kVectorLines && product.transpose_b;
-    return is_dot_products ? 0 : usual + kPerFirstDepth * std::min(depth, kFirstDepths);
+    const double usual = (product.tf32 && !product.transpose_a ? 0.001 : 0.004) * std::min(depth, kMostDepth);
+    const bool starts_slowly = !product.tf32 || product.m * product.n < kFewResults;
+    return usual + (starts_slowly ? kPerFirstDepth * std::min(depth, kFirstDepths) : 0);
 }
 
 /// cuBLASLt has no fast TF32 kernel for a transposed a.
 double library_cost(const Matmul& product, int multiprocessors) {
-    constexpr double kStart = 3;
+    constexpr double kStart = 2.5, kCopyLaunch = 1.3;
     constexpr int64_t kLeastTileLines = 64;
-    const double terms_per_multiprocessor = product.tf32 ? (product.transpose_a ? 6e5 : 1.2e6) : 1.5e5;
+    const double terms_per_multiprocessor = product.tf32 ? (product.transpose_a ? 5e5 : 1.2e6) : 1.5e5;
     const int64_t fewer = std::min(product.m, product.n);
     const auto narrow = static_cast<double>(fewer <= kVectorLines ? fewer : round_up(fewer, kLeastTileLines));
     const auto wide = static_cast<double>(std::max(product.m, product.n));
     const auto depth = static_cast<double>(product.k);
     const double arithmetic = narrow * wide * depth / (terms_per_multiprocessor * multiprocessors);
-    return kStart + depth_penalty(product) +
+    // Gathering costs the split product about half as much.
+    const double copy =
+        spares_a_copy(product) ? kCopyLaunch + traffic(static_cast<double>(product.m) * depth) : 0;
+    return kStart + copy + depth_penalty(product) +
            std::max(arithmetic, traffic((narrow + wide) * depth + narrow * wide));
 }
 
 double pass_cost(const Division& division, int multiprocessors) {
-    constexpr double kStart = 4, kItemPerLine = 0.011, kFold = 2.5;
+    constexpr double kStart = 2.6, kItemPerLine = 0.011, kFold = 2.5;
     const double slab = division.parts == 2 ? 0.5 + 0.0064 * division.width : 0.4 + 0.003 * division.width;
     const int shares = ceil_div(division.pass_slabs, division.share_slabs);
     const int64_t items = int64_t{division.streamed_tiles()} * division.packed_tiles() * shares;
@@ -81,6 +85,13 @@ std::optional<Division> divide_into(const Matmul& product, int width, int shares
 }
 
 }  // namespace
+
+bool spares_a_copy(const Matmul& product) {
+    // Each tile of columns gathers a streamed a again.
+    constexpr int64_t kFewColumns = 256;
+    const bool is_ragged = product.transpose_b && !product.transpose_a && product.k % kPack != 0;
+    return is_ragged && (product.n > product.m || product.n <= kFewColumns);
+}
 
 std::optional<Division> divide(const Matmul& product, int multiprocessors, size_t room) {
     constexpr int kMostRounds = 3;

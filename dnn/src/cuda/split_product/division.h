@@ -26,6 +26,9 @@ struct Division {
     size_t bytes() const { return image.offset + image.bytes; }
 };
 
+/// Whether a is ragged, and faster to read as it lies than to copy first.
+bool spares_a_copy(const Matmul& product);
+
 /// The fastest division within `room` bytes, unless cuBLASLt would be faster.
 std::optional<Division> divide(const Matmul& product, int multiprocessors, size_t room);
 

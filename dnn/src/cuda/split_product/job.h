@@ -48,12 +48,17 @@ struct PackJob {
     const float* source;
     int64_t line_stride, depth_stride;
     int lines, depth;
+    /// Whether the lines are whole, aligned vectors.
+    bool vectorized;
     Image image;
 };
 
 /// The blocks take items in turn. An item is one share of the depth of one tile.
 struct MultiplyJob {
     CUtensorMap streamed;
+    /// In place of the map, for lines that start anywhere; else null.
+    const float* ragged;
+    int ragged_pitch, depth;
     Image image;
     int streamed_lines, packed_lines;
     int streamed_tiles, packed_tiles, items;

@@ -14,14 +14,14 @@ constexpr int kThreadLimit = kMultiplyThreads;
 template <Variant variant>
 __device__ void run_block(const MultiplyJob& job) {
     let_next_kernel_start();
-    Shared<variant>::get().initialize();
+    Shared<variant>::get().initialize(job);
     __syncthreads();
     wait_for_earlier_kernels();
     // The shuffle shows the compiler that a warp's lanes agree.
     const int group = __shfl_sync(kWholeWarp, threadIdx.x / kWarpgroup, 0);
     if (group == 0) {
         asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-        if (threadIdx.x == 0) produce<variant>(job);
+        produce<variant>(job);
     } else {
         asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
         consume<variant>(job, group - 1);

@@ -13,11 +13,10 @@ __device__ int place_of(int line) { return (line & ~14) | (line & 2) << 2 | (lin
 /// Zeros beyond the depth.
 __device__ __forceinline__ void load_slab(uint4* floats, const PackJob& job, int line, int slab) {
     const float* const start = job.source + line * job.line_stride;
-    const bool whole_vectors = job.depth_stride == 1 && job.depth % 4 == 0;
     const auto depth_of = [&](int quad) {
         return slab * kSlabDepth + chunk_of(quad) * kChunkDepth + quad % 2 * 4;
     };
-    if (whole_vectors) {
+    if (job.vectorized) {
 #pragma unroll
         for (int quad = 0; quad < kQuadsPerThread; ++quad)
             floats[quad] = load_if(depth_of(quad) < job.depth, start + depth_of(quad));

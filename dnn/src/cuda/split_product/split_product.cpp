@@ -9,6 +9,11 @@ namespace rondo::cuda {
 namespace split {
 namespace {
 
+bool is_aligned(View matrix) {
+    matrix.step_stride = 0;
+    return matrix.rows_aligned_to(4);
+}
+
 /// A range of the depth of a or b.
 struct Operand {
     View matrix;
@@ -36,10 +41,24 @@ void pack(const Context& context, const Operand& operand, int lines, int depth, 
                       operand.along_depth ? 1 : pitch,
                       lines,
                       depth,
+                      operand.along_depth && depth % 4 == 0 && is_aligned(operand.matrix),
                       image};
     Launch(context, dim3(image.lines / kPackLines, ceil_div(depth, kSlabDepth)), dim3(kPackThreads))
         .overlapped()
         .run(pack_kernel(), &job);
+}
+
+void add_shares(Primitives& primitives, const Matmul& product, View partials, int shares, bool accumulate) {
+    constexpr int64_t kManyResults = 1 << 14;
+    if (shares <= (product.m * product.n < kManyResults ? 4 : 16))
+        return primitives.fold_rows(
+            {product.c, partials, product.m, shares * product.m, product.n, accumulate});
+    // As folds to one row each, many threads share the sum of each result.
+    View result = product.c;
+    result.step_stride = result.row_stride;
+    std::swap(partials.step_stride, partials.row_stride);
+    const RowFold fold{result, partials, 1, shares, product.n, accumulate, product.m};
+    primitives.run_together({}, {&fold, 1}, {});
 }
 
 void run_pass(const Context& context, Primitives& primitives, const Matmul& product, const Division& division,
@@ -52,7 +71,11 @@ void run_pass(const Context& context, Primitives& primitives, const Matmul& prod
     pack(context, {product, !division.streams_b, first_depth}, division.packed_lines, depth, image);
 
     const Operand streamed(product, division.streams_b, first_depth);
-    const MultiplyJob job{.streamed = streamed.map(division.streamed_lines, depth),
+    const bool mapped = is_aligned(streamed.matrix);
+    const MultiplyJob job{.streamed = mapped ? streamed.map(division.streamed_lines, depth) : CUtensorMap{},
+                          .ragged = mapped ? nullptr : reinterpret_cast<const float*>(streamed.matrix.data),
+                          .ragged_pitch = static_cast<int>(streamed.matrix.row_stride),
+                          .depth = depth,
                           .image = image,
                           .streamed_lines = division.streamed_lines,
                           .packed_lines = division.packed_lines,
@@ -70,8 +93,7 @@ void run_pass(const Context& context, Primitives& primitives, const Matmul& prod
            kMultiplySharedBytes)
         .overlapped()
         .run(multiply_kernel({division.width, division.parts, streamed.along_depth}), &job);
-    if (shares > 1)
-        primitives.fold_rows({product.c, job.result, product.m, shares * product.m, product.n, accumulate});
+    if (shares > 1) add_shares(primitives, product, job.result, shares, accumulate);
 }
 
 /// Also gives every kernel its shared memory.
@@ -98,23 +120,28 @@ SplitProduct::SplitProduct(const Context& context)
 
 bool SplitProduct::takes(const Matmul& product) const {
     constexpr int64_t kMostExtent = int64_t{1} << 30, kMostResults = int64_t{1} << 40;
-    const auto fits = [](const View& view) {
+    const auto fits = [](const View& view, bool along_depth) {
         return view.dtype == DTypeEnum::Float32 && view.row_stride < kMostExtent &&
-               View{view.data, 0, view.row_stride, 1, view.dtype}.rows_aligned_to(4);
+               (along_depth || split::is_aligned(view));
     };
     const auto [least, most] = std::minmax({product.m, product.n, product.k});
-    return m_available && fits(product.a) && fits(product.b) && fits(product.c) && product.n % kPack == 0 &&
-           least > 0 && most < kMostExtent && product.m * product.n < kMostResults;
+    return m_available && fits(product.a, !product.transpose_a) && fits(product.b, product.transpose_b) &&
+           fits(product.c, false) && product.n % kPack == 0 && least > 0 && most < kMostExtent &&
+           product.m * product.n < kMostResults;
 }
 
 size_t SplitProduct::workspace_bytes(const Matmul& product) const {
-    constexpr size_t kLeastRoom = size_t{16} << 20, kMostRoom = size_t{48} << 20;
+    constexpr size_t kLeastRoom = size_t{12} << 20, kMostRoom = size_t{48} << 20;
     // In proportion to the caller's own memory.
     const size_t streamed = dtype::Float32().size(std::max(product.m, product.n) * product.k);
-    const size_t room = std::clamp(streamed / 4 * 3, kLeastRoom, kMostRoom);
+    const size_t room = std::clamp(streamed / 3 * 2, kLeastRoom, kMostRoom);
     const auto division =
         takes(product) ? split::divide(product, m_context.multiprocessors, room) : std::nullopt;
     return division ? division->bytes() : 0;
+}
+
+bool SplitProduct::prefers_ragged(const Matmul& product) const {
+    return split::spares_a_copy(product) && workspace_bytes(product) != 0;
 }
 
 bool SplitProduct::try_run(const Matmul& product, Workspace workspace, Primitives& primitives) const {

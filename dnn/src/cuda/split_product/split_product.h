@@ -12,6 +12,8 @@ public:
 
     /// 0 for a product that it leaves to cuBLASLt.
     size_t workspace_bytes(const Matmul& product) const;
+    /// See Primitives::prefers_ragged().
+    bool prefers_ragged(const Matmul& product) const;
     /// Runs the product and returns true, unless cuBLASLt would be faster.
     bool try_run(const Matmul& product, Workspace workspace, Primitives& primitives) const;
 

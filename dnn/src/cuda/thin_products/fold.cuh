@@ -29,10 +29,11 @@ public:
         __syncthreads();
         const int column = m_first_column + threadIdx.x;
         if (threadIdx.x >= kColumns || column >= m_fold.columns) return;
-        float total = 0;
+        const int64_t place = m_step * m_fold.destination.step_stride + column;
+        float total = m_fold.accumulate ? load<Platform, float>(m_fold.destination, 0, place) : 0;
 #pragma unroll
         for (int row = 0; row < kRows; ++row) total += partials[row * kColumns + threadIdx.x];
-        store<Platform>(m_fold.destination, 0, m_step * m_fold.destination.step_stride + column, total);
+        store<Platform>(m_fold.destination, 0, place, total);
     }
 
 private:

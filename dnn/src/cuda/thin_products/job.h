@@ -38,6 +38,8 @@ inline Tile tile_of(Form form) {
 
 struct Product : Matmul {
     Form form;
+    /// See Primitives::prefers_ragged().
+    bool ragged;
 };
 
 /// For a fold to one row. A block takes this many bytes of each row of one step.

@@ -24,6 +24,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksAtOnce)
                          [](const RowFold& fold, int block) { run_fold(fold, block); });
     with_part(job.products, blockIdx.x - job.folds.blocks(), [](const Product& product, int block) {
         if (product.transpose_a) return ShortDepth<format>(product, block).run();
+        if (product.ragged) return WarpTiles<format, true, true>(product, block).run();
         product.transpose_b ? WarpTiles<format, true>(product, block).run()
                             : WarpTiles<format, false>(product, block).run();
     });

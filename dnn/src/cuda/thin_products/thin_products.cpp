@@ -1,6 +1,7 @@
 #include "cuda/thin_products/thin_products.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 namespace rondo::cuda {
@@ -13,19 +14,22 @@ Format format_of(const Matmul& product) {
     return product.a.dtype == DTypeEnum::Float16 ? Format::FLOAT16 : Format::BFLOAT16;
 }
 
+bool is_aligned(View matrix) {
+    matrix.step_stride = 0;
+    return matrix.rows_aligned_to(static_cast<int>(16 / DType(matrix.dtype).size()));
+}
+
+bool is_ragged(const Matmul& product) {
+    return !is_aligned(product.a) || (product.transpose_a ? product.m : product.k) % kPack != 0;
+}
+
 bool has_form(const Matmul& product) {
     constexpr int64_t kMostExtent = 1 << 24;
-    const auto aligned = [](View matrix) {
-        matrix.step_stride = 0;
-        return matrix.row_stride < kMostExtent &&
-               matrix.rows_aligned_to(static_cast<int>(16 / DType(matrix.dtype).size()));
-    };
     const auto [least, most] = std::minmax({product.m, product.n, product.k});
-    const bool whole_packs =
-        product.n % kPack == 0 && (product.transpose_a ? product.m : product.k) % kPack == 0;
     return product.a.dtype != DTypeEnum::Float64 && !(product.transpose_a && product.transpose_b) &&
-           whole_packs && least > 0 && most < kMostExtent && aligned(product.a) && aligned(product.b) &&
-           aligned(product.c);
+           product.n % kPack == 0 && least > 0 &&
+           std::max({most, product.a.row_stride, product.b.row_stride, product.c.row_stride}) < kMostExtent &&
+           (product.transpose_b || !is_ragged(product)) && is_aligned(product.b) && is_aligned(product.c);
 }
 
 int64_t blocks_of(const Matmul& product, Form form) {
@@ -57,39 +61,62 @@ std::optional<Form> form_of_gradient(const Matmul& product, int multiprocessors)
     return cost < alone ? std::optional(form) : std::nullopt;
 }
 
-/// A projection wins here only if all its blocks run at once, and each makes a trip or two to L2.
-std::optional<Form> form_of_projection(const Matmul& product, int multiprocessors) {
-    const int most_trips =
-        format_of(product) == Format::FLOAT32 || format_of(product) == Format::TF32 ? 2 : 1;
-    for (int trips = 1; trips <= most_trips; ++trips) {
-        for (const Form form : {Form::WHOLE_DEPTH, Form::SHARED_DEPTH}) {
-            const int panels = trips * kPanelsInFlight * (form == Form::SHARED_DEPTH ? kWarps : 1);
-            if (panels_of(product) <= panels &&
-                blocks_of(product, form) * trips <= int64_t{kBlocksAtOnce} * multiprocessors)
-                return form;
-        }
-    }
-    return std::nullopt;
+/// In microseconds, for `alike` such products in one launch. Fitted on an H100.
+double projection_cost(const Matmul& product, Form form, int alike, int multiprocessors) {
+    constexpr double kBlock = 1.6, kTrip = 0.2, kWarpPanel = 0.022, kExactness = 1.4, kRaggedPanels = 2.5;
+    const bool whole = form == Form::WHOLE_DEPTH;
+    const double panels = std::ceil(panels_of(product));
+    const double blocks = std::ceil(static_cast<double>(alike * blocks_of(product, form)) / multiprocessors);
+    const double waits = std::ceil(blocks / kBlocksAtOnce) *
+                         (kBlock + (whole ? kTrip * std::ceil(panels / kPanelsInFlight) : 0));
+    const bool is_slow = is_ragged(product) && product.a.dtype != DTypeEnum::Float32;
+    const double loads = blocks * panels * (whole ? kWarps : 1) * kWarpPanel * (is_slow ? kRaggedPanels : 1);
+    return (waits + loads) * (format_of(product) == Format::FLOAT32 ? kExactness : 1);
+}
+
+/// What the other kernels take over a projection that is too small to keep them busy.
+double cost_otherwise(const Matmul& product) {
+    constexpr double kStarts[] = {2.6, 2.6, 3.7, 4.4}, kPanel = 0.05, kMostPanels = 80, kPadding = 1.3;
+    return kStarts[static_cast<int>(format_of(product))] +
+           kPanel * std::min(panels_of(product), kMostPanels) + (is_ragged(product) ? kPadding : 0);
+}
+
+std::optional<Form> form_of_projection(const Matmul& product, int alike, int multiprocessors) {
+    const auto cheapest = [&](int count) {
+        return std::min(
+            std::pair{projection_cost(product, Form::WHOLE_DEPTH, count, multiprocessors), Form::WHOLE_DEPTH},
+            std::pair{projection_cost(product, Form::SHARED_DEPTH, count, multiprocessors),
+                      Form::SHARED_DEPTH});
+    };
+    return cheapest(1).first < cost_otherwise(product) ? std::optional(cheapest(alike).second) : std::nullopt;
+}
+
+std::optional<Form> form_of(const Matmul& product, int alike, int multiprocessors) {
+    if (!has_form(product)) return std::nullopt;
+    return product.transpose_b ? form_of_projection(product, alike, multiprocessors)
+                               : form_of_gradient(product, multiprocessors);
 }
 
 }  // namespace
 
-bool ThinProducts::take(const Matmul& product) {
-    if (!has_form(product)) return false;
-    const auto form =
-        (product.transpose_b ? form_of_projection : form_of_gradient)(product, m_context.multiprocessors);
+bool ThinProducts::suits(const Matmul& product) const {
+    return form_of(product, 1, m_context.multiprocessors).has_value();
+}
+
+bool ThinProducts::take(const Matmul& product, int alike) {
+    const std::optional<Form> form = form_of(product, alike, m_context.multiprocessors);
     if (!form) return false;
     auto& products = m_job.products;
     if (products.count == products.kCapacity || (products.count > 0 && format_of(product) != m_format))
         launch();
     m_format = format_of(product);
-    products.add({product, *form}, blocks_of(product, *form));
+    products.add({product, *form, is_ragged(product)}, blocks_of(product, *form));
     return true;
 }
 
 bool ThinProducts::take(const RowFold& fold) {
     constexpr int64_t kMostRows = 1024, kMostColumns = 1 << 24;
-    if (fold.destination_rows != 1 || fold.accumulate || fold.source.dtype == DTypeEnum::Float64 ||
+    if (fold.destination_rows != 1 || fold.source.dtype == DTypeEnum::Float64 ||
         fold.destination.column_stride != 1 || fold.source_rows > kMostRows ||
         fold.steps * fold.columns > kMostColumns)
         return false;

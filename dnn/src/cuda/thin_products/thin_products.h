@@ -10,8 +10,10 @@ class ThinProducts {
 public:
     explicit ThinProducts(const Context& context) : m_context(context) {}
 
-    /// False for one that is better run by itself. It may launch what it took before.
-    bool take(const Matmul& product);
+    bool suits(const Matmul& product) const;
+    /// False for one that is better run by itself. It may launch what it took before. A projection is one of
+    /// `alike`.
+    bool take(const Matmul& product, int alike);
     bool take(const RowFold& fold);
     /// Launches what is left.
     void launch();

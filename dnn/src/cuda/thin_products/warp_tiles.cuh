@@ -9,7 +9,7 @@
 namespace rondo::cuda::thin {
 
 /// Tiles of a·b or a·bᵀ.
-template <Format format, bool transpose_b>
+template <Format format, bool transpose_b, bool ragged = false>
 class WarpTiles : Block<format> {
     using Base = Block<format>;
     using Base::at, Base::first_column, Base::first_row, Base::k, Base::kPanelDepth, Base::m, Base::n,
@@ -65,6 +65,7 @@ private:
         for (int start = begin; start < end; start += kPanelsInFlight * kPanelDepth) {
             Gathered<Element, 2> gathered[kPanelsInFlight];
             uint4 loaded[Partials::kLines][kPanelsInFlight];
+            RaggedLoad<Element> pieces[Partials::kLines][kPanelsInFlight];
 #pragma unroll
             for (int panel = 0; panel < kPanelsInFlight; ++panel) {
                 // The depth is whole packs, so one test serves all of a thread's rows.
@@ -75,13 +76,19 @@ private:
 #pragma unroll
                 for (int line = transpose_b ? 0 : 2; line < Partials::kLines; ++line) {
                     const int row = min(first_row + (line - 2) * kFragmentBatch + fragment_line(), m - 1);
-                    loaded[line][panel] = load_if(depth < end, line < 2 ? at(product.b, column + line, depth)
-                                                                        : at(product.a, row, depth));
+                    const Element* const first =
+                        line < 2 ? at(product.b, column + line, depth) : at(product.a, row, depth);
+                    if (ragged && line >= 2) {
+                        pieces[line][panel].start(first, end - depth);
+                    } else {
+                        loaded[line][panel] = load_if(depth < end, first);
+                    }
                 }
             }
 #pragma unroll
             for (int index = 0; !transpose_b && index < 2 * kPanelsInFlight; ++index)
                 loaded[index % 2][index / 2] = gathered[index / 2].column(index % 2);
+            if constexpr (ragged) join_pieces<2>(pieces, loaded);
             sums.add(loaded);
         }
         return sums;

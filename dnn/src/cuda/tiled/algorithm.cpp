@@ -48,6 +48,7 @@ public:
 
     Needs needs() const override {
         return {.scratch_bytes = m_memory.bytes(),
+                .aligned_recurrent_weight = true,
                 .run_cost = mean(m_problem, m_plans, &TilingPlan::run_cost),
                 .step_cost = mean(m_problem, m_plans, &TilingPlan::step_cost),
                 .projects_inputs = m_plans[0].tiling.input_depth != 0};
@@ -56,9 +57,7 @@ public:
     void run(std::span<const Sweep> sweeps, std::byte* scratch,
              Workspace /*matmul_workspace*/) const override {
         const Sweep& first = sweeps.front();
-        const TilingPlan& plan =
-            m_plans[first.weights[recurrent::kInputWeight].row_stride == padded(m_problem.input_size) ? 0
-                                                                                                      : 1];
+        const TilingPlan& plan = m_plans[first.input_width == m_problem.input_size ? 0 : 1];
         const bool has_options = first.has_zoneout() || first.controls;
         const bool carries_h =
             !m_problem.shape().has_cell_state || has_options || (first.saved && !m_problem.backward);
@@ -118,7 +117,7 @@ private:
     Format m_format;
     LayerPlans m_plans;
     MemoryPlan m_memory;
-    std::array<LaneScratch, kMostLanes> m_lanes;
+    std::array<LaneScratch, kMostDirections> m_lanes;
 };
 
 class Tiled final : public recurrent::SweepAlgorithm {
@@ -163,12 +162,13 @@ private:
         const auto chunk_cost = [&](const TilingPlan& plan) {
             return plan.run_cost + static_cast<double>(layout.schedule.chunk_steps) * plan.step_cost;
         };
-        for (int layer = 0; layer < 2; ++layer) {
-            const int64_t width = padded(problem.layer_input_size(std::min(layer, problem.layers - 1)));
-            layout.plans[layer] = std::ranges::min(
-                possible_tilings(m_context, problem, projects_inputs ? static_cast<int>(width) : 0), {},
-                chunk_cost);
-        }
+        const auto cheapest_for = [&](int layer) {
+            const auto width = static_cast<int>(padded(problem.layer_input_size(layer)));
+            return std::ranges::min(possible_tilings(m_context, problem, projects_inputs ? width : 0), {},
+                                    chunk_cost);
+        };
+        layout.plans.fill(cheapest_for(0));
+        if (problem.layers > 1 && projects_inputs) layout.plans[1] = cheapest_for(1);
         layout.cost =
             layout.schedule.cost(problem, mean(problem, layout.plans, &TilingPlan::run_cost),
                                  mean(problem, layout.plans, &TilingPlan::step_cost), !projects_inputs) +

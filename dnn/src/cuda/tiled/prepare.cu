@@ -34,8 +34,11 @@ public:
         if constexpr (sizeof(Element) == 4) {
             pack_scaled(slab);
         } else {
-            for_each_chunk(
-                [&](int place, uint4* values) { reinterpret_cast<uint4*>(slab)[place] = *values; });
+#pragma unroll 2
+            for (unsigned index = threadIdx.x; index < chunks(); index += kPackThreads) {
+                const Chunk chunk = read(index);
+                reinterpret_cast<uint4*>(slab)[chunk.place] = chunk.values[0];
+            }
         }
         if (m_slab == 0 && !m_variant.backward && threadIdx.x < m_variant.sum_columns()) pack_bias();
     }
@@ -49,55 +52,68 @@ private:
         return position - within + within % 8 / 2 * run + within / 8 * 2 + within % 2;
     }
 
-    /// Calls visit(place in a part, its 8 weights). Neighbouring threads read neighbouring weights.
-    __device__ __forceinline__ void for_each_chunk(auto visit) const {
+    /// Eight depths of one column, and their place in a part.
+    struct Chunk {
+        uint4 values[kChunkDepth * sizeof(Element) / sizeof(uint4)] = {};
+        int place = 0;
+    };
+
+    __device__ unsigned chunks() const { return m_variant.columns() * kChunks; }
+
+    /// Neighbouring threads read neighbouring weights.
+    __device__ __forceinline__ Chunk read(unsigned index) const {
         const bool backward = m_variant.backward;
         const View& weights =
             m_lane.sweep.weights[m_of_input ? recurrent::kInputWeight : recurrent::kRecurrentWeight];
         const int depths = m_of_input ? m_job.tiling.input_depth : m_job.tiling.state_depth;
         const int first_depth = (m_of_input ? m_slab : m_slab - m_job.tiling.input_slabs()) * kSlabDepth;
         const unsigned columns = m_variant.columns();
-        const int64_t depth_stride = backward ? weights.row_stride : 1;
-#pragma unroll 2
-        for (unsigned index = threadIdx.x; index < columns * kChunks; index += kPackThreads) {
-            const int column = backward ? index % columns : index / kChunks;
-            const int chunk = backward ? index / columns : index % kChunks;
-            const int plane = column / m_variant.units;
-            const int unit =
-                m_tile * m_variant.units + natural<run_length(format)>(column - plane * m_variant.units);
-            const Element* const line =
-                backward ? &weights.at<Element>(0, 0, unit) : &weights.at<Element>(plane, unit, 0);
-            alignas(16) Element values[kChunkDepth] = {};
+        const int column = backward ? index % columns : index / kChunks;
+        const int position = (backward ? index / columns : index % kChunks) * kChunkDepth;
+        const int plane = column / m_variant.units;
+        const int unit =
+            m_tile * m_variant.units + natural<run_length(format)>(column - plane * m_variant.units);
+        // Only a Float32 operand passes through registers, which leaves just pairs of depths together.
+        constexpr int kTogether = sizeof(Element) == 4 ? 2 : kChunkDepth;
+        struct alignas(kTogether * sizeof(Element)) Run {
+            Element value[kTogether];
+        };
+        Chunk chunk{.place = static_cast<int>(position / kChunkDepth * columns + column)};
 #pragma unroll
-            for (int k = 0; k < kChunkDepth; ++k) {
-                // Only a Float32 operand passes through registers.
-                const int position = chunk * kChunkDepth + k;
-                const int depth = first_depth + (sizeof(Element) == 4 ? natural<8>(position) : position);
-                if (unit < m_job.plane && depth < depths) values[k] = line[depth * depth_stride];
-            }
-            visit(chunk * columns + column, reinterpret_cast<uint4*>(values));
+        for (int k = 0; k < kChunkDepth; k += kTogether) {
+            const int depth = first_depth + (sizeof(Element) == 4 ? natural<8>(position + k) : position + k);
+            if (index >= chunks() || unit >= m_job.plane || depth >= depths) continue;
+            Run& run = reinterpret_cast<Run*>(chunk.values)[k / kTogether];
+            if (!backward) run = reinterpret_cast<const Run&>(weights.at<Element>(plane, unit, depth));
+#pragma unroll
+            for (int i = 0; backward && i < kTogether; ++i)
+                run.value[i] = weights.at<Element>(0, depth + i, unit);
         }
+        return chunk;
     }
 
     __device__ void pack_scaled(std::byte* slab) const {
+        static_assert(kMostScaledColumns * kChunks <= 2 * kPackThreads);
         using Reduce = cub::BlockReduce<float, kPackThreads>;
         __shared__ typename Reduce::TempStorage room;
         __shared__ float largest;
-        float mine = 0;
-        for_each_chunk([&](int, const uint4* values) { mine = fmaxf(mine, largest_of<2>(values)); });
-        mine = Reduce(room).Reduce(mine, ::cuda::maximum<>{});
-        if (threadIdx.x == 0) largest = mine;
+        const Chunk own[] = {read(threadIdx.x), read(threadIdx.x + kPackThreads)};
+        const float of_block = Reduce(room).Reduce(
+            fmaxf(largest_of<2>(own[0].values), largest_of<2>(own[1].values)), ::cuda::maximum<>{});
+        if (threadIdx.x == 0) largest = of_block;
         __syncthreads();
 
         const Scale scale(largest);
-        for_each_chunk([&](int place, const uint4* values) {
-            const SplitQuad first(values[0], scale.up), second(values[1], scale.up);
+#pragma unroll
+        for (int which = 0; which < 2; ++which) {
+            if (threadIdx.x + which * kPackThreads >= chunks()) break;
+            const SplitQuad first(own[which].values[0], scale.up), second(own[which].values[1], scale.up);
 #pragma unroll
             for (int part = 0; part < parts_of(format); ++part) {
-                reinterpret_cast<uint4*>(slab + part * m_variant.part_bytes())[place] = {
+                reinterpret_cast<uint4*>(slab + part * m_variant.part_bytes())[own[which].place] = {
                     first.part[part].x, first.part[part].y, second.part[part].x, second.part[part].y};
             }
-        });
+        }
         if (threadIdx.x == 0)
             *reinterpret_cast<float*>(slab + parts_of(format) * m_variant.part_bytes()) = scale.down;
     }

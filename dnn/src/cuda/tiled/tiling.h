@@ -18,7 +18,6 @@ constexpr int kCrewThreads = kCrewWarps * 32;
 /// One more warpgroup fetches and announces, and hands most of its registers to the crews.
 constexpr int kThreads = (kCrews + 1) * kCrewThreads;
 constexpr int kTileRows = kCrewWarps * kFragmentSize;
-constexpr int kMostLanes = 2;
 
 /// A thread takes 16 bytes of neighbouring units, a run. The four threads of a row cover a stripe.
 constexpr int kRunBytes = 16;
@@ -43,6 +42,9 @@ constexpr int kSlotsOffset = 2048;
 constexpr int kMostOperandSlots = 8;
 constexpr int kMostWeightSlots = 48;
 
+/// Scaled products need registers for a second set of sums.
+constexpr int kMostScaledColumns = 128;
+
 /// One instantiation of the kernel, in each format that has it.
 struct Variant {
     recurrent::CellKind cell;
@@ -65,9 +67,9 @@ struct Variant {
     RONDO_INLINE constexpr int slab_bytes(Format format) const {
         return parts_of(format) * part_bytes() + (element_bytes(format) == 4 ? 128 : 0);
     }
-    /// Scaled products need registers for a second set of sums.
     RONDO_INLINE constexpr bool exists_in(Format format) const {
-        return units >= stripe_width(format) && (sum_columns() <= 128 || element_bytes(format) == 2);
+        return units >= stripe_width(format) &&
+               (sum_columns() <= kMostScaledColumns || element_bytes(format) == 2);
     }
 };
 
@@ -146,7 +148,7 @@ struct Job : CellPlan {
     bool carries_h;
     /// Lengths, resets or zoneout.
     bool has_options;
-    Lane lanes[kMostLanes];
+    Lane lanes[kMostDirections];
 };
 
 /// Instantiated in kernels.cu. Null for a variant that the format lacks.

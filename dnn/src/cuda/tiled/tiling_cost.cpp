@@ -52,8 +52,11 @@ public:
         // x's product runs while the tile waits for h.
         const double latency = tile + m_costs.hop - m_tiling.input_slabs() * slab;
         const double crew = m_turns / (m_tiling.keeps_weights ? m_tiling.crews : 1) * tile;
-        return soft_maximum<4>(
-            {latency, crew, m_turns * m_tiling.slabs() * tensor, cache_time(), memory_time()});
+        // Backward's operand is the gradient rows themselves, whose gates then start within a sector.
+        constexpr double kSplitOperand = 1.35;
+        return (m_problem.backward && splits_sectors() ? kSplitOperand : 1) *
+               soft_maximum<4>(
+                   {latency, crew, m_turns * m_tiling.slabs() * tensor, cache_time(), memory_time()});
     }
 
     double start() const {
@@ -65,13 +68,16 @@ public:
 private:
     double rows() const { return static_cast<double>(m_problem.directions * m_problem.batch); }
 
-    double cell_time() const {
+    bool splits_sectors() const {
         constexpr int kSectorBytes = 32;
+        return m_plane * m_element % kSectorBytes != 0;
+    }
+
+    double cell_time() const {
         constexpr double kSplitSectors = 1.33;
         const int64_t hidden = m_problem.hidden_size;
         const int stores = hidden % run_length(m_format) == 0 ? 0 : 1 + static_cast<int>(hidden % 2);
-        const double values =
-            (m_tiling.variant.gates() + 1) * (m_plane * m_element % kSectorBytes == 0 ? 1 : kSplitSectors);
+        const double values = (m_tiling.variant.gates() + 1) * (splits_sectors() ? kSplitSectors : 1);
         const double unit = m_costs.value * values + m_costs.unaligned_store * stores;
         return (m_costs.cell + std::min(m_tiling.variant.units, m_plane) * unit) *
                (1 + m_costs.contention * (m_tiling.group_tiles() - 1));
