@@ -8,4 +8,11 @@ __device__ inline void prefetch(const void* address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+/// The same without a branch.
+__device__ inline void prefetch_if(bool wanted, const void* address) {
+    asm volatile(
+        "{.reg .pred wanted; setp.ne.s32 wanted, %1, 0; @wanted prefetch.global.L2 [%0];}" ::"l"(address),
+        "r"(int{wanted}));
+}
+
 }  // namespace rondo::cuda

@@ -34,7 +34,7 @@ public:
         // A first product of zeros keeps every step alike.
         m_product.send(0, {});
         float product[1];
-        const auto ask_next = [&](bool more, Element* asked) { ask(more, asked); };
+        const auto ask_next = [&](int steps_left, Element* asked) { ask(steps_left, asked); };
         for_each_step<Element, kPlanes, Product::kStepsAtOnce>(
             steps, ask_next, [&](int step, const float* inputs) {
                 m_options.advance(step + 1 < steps);
@@ -63,14 +63,15 @@ private:
     }
 
     /// For the next step, if there is one.
-    __device__ __forceinline__ void ask(bool more, Element* asked) {
+    __device__ __forceinline__ void ask(int steps_left, Element* asked) {
+        const bool more = steps_left > 0;
 #pragma unroll
         for (int plane = 0; plane <= kPrevious; ++plane) {
             if (m_saved && more) asked[plane] = m_saved[column_of(plane)];
         }
         if (m_dy && more) asked[kDy] = m_dy[0];
-        m_saved.prefetch_later_step(m_prefetched_column);
-        if (m_dy) m_dy.prefetch_later_step(0);
+        m_saved.prefetch_later_step(m_prefetched_column, steps_left);
+        if (m_dy) m_dy.prefetch_later_step(0, steps_left);
         m_saved.advance();
         m_dy.advance();
     }

@@ -34,7 +34,7 @@ public:
         ForwardUnit<Cell> unit;
         unit.next = m_seat.load_state();
         m_product.send(0, {unit.next.h});
-        const auto ask_next = [&](bool more, Element* asked) { ask(more, asked); };
+        const auto ask_next = [&](int steps_left, Element* asked) { ask(steps_left, asked); };
         for_each_step<Element, kShape.gates, Product::kStepsAtOnce>(
             steps, ask_next, [&](int step, const float* inputs) {
                 Sums sums = biases;
@@ -58,12 +58,13 @@ public:
 
 private:
     /// For the next step, if there is one.
-    __device__ __forceinline__ void ask(bool more, Element* asked) {
+    __device__ __forceinline__ void ask(int steps_left, Element* asked) {
+        const bool more = steps_left > 0;
 #pragma unroll
         for (int gate = 0; gate < kShape.gates; ++gate) {
             if (m_projections && more) asked[gate] = m_projections[gate * m_plane];
         }
-        m_projections.prefetch_later_step(m_prefetched_column);
+        m_projections.prefetch_later_step(m_prefetched_column, steps_left);
         m_projections.advance();
     }
 

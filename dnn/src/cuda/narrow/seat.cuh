@@ -32,11 +32,12 @@ public:
     __device__ T& operator[](unsigned column) const { return reinterpret_cast<T*>(m_place)[column]; }
     __device__ void advance() { m_place += m_step_bytes; }
 
-    /// A load has a few steps to arrive, which is too little for one that misses L2. A prefetch cannot
-    /// fault, so it may pass the end.
-    __device__ void prefetch_later_step(unsigned column) const {
+    /// A load has a few steps to arrive, which is too little for one that misses L2. A prefetch past the end
+    /// cannot fault, but an unmapped address holds it up for microseconds.
+    __device__ void prefetch_later_step(unsigned column, int steps_left) const {
         constexpr int kStepsAhead = 8;
-        prefetch(reinterpret_cast<T*>(m_place + kStepsAhead * m_step_bytes) + column);
+        prefetch_if(steps_left > kStepsAhead,
+                    reinterpret_cast<T*>(m_place + kStepsAhead * m_step_bytes) + column);
     }
 
 private:
@@ -93,14 +94,14 @@ struct Seat {
     }
 };
 
-/// Calls take(step, inputs) for each step, with the `planes` values that ask(more, values) loaded for it. The
-/// loads of several steps go out together, and have as many steps to arrive.
+/// Calls take(step, inputs) for each step, with the `planes` values that ask(steps left, values) loaded for
+/// it. The loads of several steps go out together, and have as many steps to arrive.
 template <class Element, int planes, int at_once>
 __device__ __forceinline__ void for_each_step(int steps, auto ask, auto take) {
     Element asked[at_once][planes] = {};
     const auto ask_from = [&](int first) {
 #pragma unroll
-        for (int slot = 0; slot < at_once; ++slot) ask(first + slot < steps, asked[slot]);
+        for (int slot = 0; slot < at_once; ++slot) ask(steps - first - slot, asked[slot]);
     };
     ask_from(0);
 #pragma unroll 1
