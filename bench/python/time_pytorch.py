@@ -129,6 +129,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--mode", nargs="+", choices=["infer", "train"], default=["infer", "train"])
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--seconds", type=float, default=0.2, help="spent on each side of a row")
+    parser.add_argument(
+        "--backward-in-caller", action="store_true", help="spares both sides autograd's hop to another thread"
+    )
     parser.add_argument("--cpp", type=Path, help="rondo-bench's --tsv output, to compare with")
     return parser.parse_args()
 
@@ -137,6 +140,7 @@ def main() -> None:
     arguments = parse_arguments()
     torch.manual_seed(0)
     torch.set_num_threads(arguments.threads)
+    torch.autograd.set_multithreading_enabled(not arguments.backward_in_caller)
     cpp_times = read_cpp_times(arguments.cpp) if arguments.cpp else {}
     machine = torch.cuda.get_device_name() if arguments.device == "cuda" else f"{arguments.threads} threads"
     print(f"# {machine}, PyTorch {torch.__version__}", "\t".join(COLUMNS), sep="\n")
