@@ -2,18 +2,21 @@
 
 #include <algorithm>
 
+#include "common/recurrent/rows.h"
+
 namespace rondo::recurrent {
 namespace {
 
 /// A second buffer of this size is not worth saving.
 constexpr size_t kSmallBytes = size_t{4} << 20;
+/// Beside this, the products' scratch hardly counts.
+constexpr size_t kLargeReserveBytes = size_t{512} << 20;
 
-/// Products fill each other's gaps. But the large 32-bit ones each need much scratch, which only a long
-/// sequence's reserve outweighs.
-bool can_share_device(const Problem& problem, const Schedule& schedule, double terms) {
-    constexpr int64_t kManyChunks = 4;
-    return problem.dtype.size() == 2 || terms < (problem.tf32 ? 1e10 : 1e9) ||
-           (problem.backward && schedule.chunks(problem) >= kManyChunks);
+/// The room that all branches get together. Each needs less to split its sums than it would alone, since they
+/// share the device too. But a 32-bit product may also keep an operand there.
+size_t shared_room(const Problem& problem, bool spares_scratch) {
+    if (problem.dtype.size() == 2) return size_t{8} << 20;
+    return problem.tf32 && !spares_scratch ? size_t{12} << 20 : SIZE_MAX;
 }
 
 }  // namespace
@@ -29,7 +32,11 @@ BulkOrder::BulkOrder(const Problem& problem, const Schedule& schedule, const Pri
     const double terms = static_cast<double>(rows * problem.gates_width()) * static_cast<double>(width);
     together = problem.backward && rows <= kFewRows && terms < kTinyProduct;
     const bool has_one_product = problem.backward && !problem.wants_dw && !schedule.defers_state_product;
-    side_by_side = !together && !has_one_product && can_share_device(problem, schedule, terms);
+    // Products fill each other's gaps, but large 32-bit ones each need much scratch.
+    const bool spares_scratch = problem.backward && Reserve(problem, storage).bytes() >= kLargeReserveBytes;
+    const bool can_share = problem.dtype.size() == 2 || terms < (problem.tf32 ? 1e10 : 1e9) || spares_scratch;
+    most_branch_bytes = shared_room(problem, spares_scratch);
+    side_by_side = !together && !has_one_product && can_share;
     const bool stages_little = storage.size(schedule.lanes(problem) * rows * width) <= kSmallBytes;
     shares_staging = !problem.backward || !(together || (side_by_side && stages_little));
     last_fold_rows = 512;

@@ -23,6 +23,8 @@ struct BulkOrder {
     bool together = false;
     /// The branches run side by side.
     bool side_by_side = false;
+    /// The scratch that their products then have in all.
+    size_t most_branch_bytes = 0;
     /// The input and its gradient take turns in one staging region.
     bool shares_staging = true;
     /// The most rows that the last fold of the vectors' gradients takes.

@@ -63,20 +63,14 @@ BranchBytes matmul_needs(const Problem& problem, const Schedule& schedule, const
     return bytes;
 }
 
-/// Branches that run side by side share the device too, so each needs less room to split its sums than it
-/// would alone. A 32-bit product may also keep an operand there, and an exact one gets all that it asks for.
-size_t shared_matmul_bytes(const Problem& problem, size_t gates_bytes) {
-    if (problem.dtype.size() == 2) return size_t{8} << 20;
-    return problem.tf32 ? std::max(size_t{12} << 20, gates_bytes / 5 * 3) : SIZE_MAX;
-}
-
-void book_matmul(StackMemory& memory, MemoryPlan& plan, const BranchBytes& needs, size_t shared) {
+void book_matmul(StackMemory& memory, MemoryPlan& plan, const BranchBytes& needs) {
     const size_t all = std::accumulate(needs.begin(), needs.end(), size_t{0});
     if (!memory.order.side_by_side || all == 0) {
         memory.matmul = plan.book(std::ranges::max(needs));
         return;
     }
-    const double share = static_cast<double>(std::min(shared, all)) / static_cast<double>(all);
+    const double share =
+        static_cast<double>(std::min(memory.order.most_branch_bytes, all)) / static_cast<double>(all);
     const size_t start = plan.bytes();
     for (size_t branch = 0; branch < needs.size(); ++branch)
         memory.branch_matmul[branch] =
@@ -137,9 +131,7 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
     for (Region& region : between_layers)
         region = plan.book(problem.steps * problem.batch * between_width, storage);
     sweeper = plan.book(needs.scratch_bytes);
-    if (!needs.projects_inputs)
-        book_matmul(*this, plan, matmul_needs(problem, schedule, primitives),
-                    shared_matmul_bytes(problem, lanes[0].gates.bytes));
+    if (!needs.projects_inputs) book_matmul(*this, plan, matmul_needs(problem, schedule, primitives));
     bytes = plan.bytes();
 }
 

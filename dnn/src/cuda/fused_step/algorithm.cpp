@@ -61,10 +61,11 @@ Choice cheapest_split(const Problem& problem, int multiprocessors) {
             if (cost < best.step_cost) best = {split, cost};
         }
     }
-    // The model ranks the splits well, but all of them take longer over their work than it says.
-    constexpr double kIdleStep = 3.2, kSlowdowns[] = {1.4, 1.4, 1.6, 2};
-    best.step_cost =
-        kIdleStep + (best.step_cost - kIdleStep) * kSlowdowns[static_cast<int>(format_of(problem))];
+    // These slow every split alike.
+    constexpr double kIdleStep = 3.2, kRagged = 1.25, kExact = 1.4;
+    const bool is_ragged = problem.input_size % kPack != 0 || problem.hidden_size % kPack != 0;
+    const double slowdown = (is_ragged ? kRagged : 1) * (format_of(problem) == Format::FLOAT32 ? kExact : 1);
+    best.step_cost = kIdleStep + (best.step_cost - kIdleStep) * slowdown;
     return best;
 }
 

@@ -35,18 +35,17 @@ private:
 
     /// The slower of a warp's way round and the instructions of all the warps that share a scheduler.
     TeamPlan priced(const Problem& problem, BlockShape shape, int lanes) const {
-        constexpr double kHop = 0.06, kCell = 0.025, kGate = 0.02, kTerm = 0.00066, kGradientTerm = 0.0009;
-        constexpr double kLaunch = 2.1, kWeight = 0.012, kTransposedWeight = 0.02, kCrowdedBackward = 1.5;
+        constexpr double kHop = 0.05, kCell = 0.02, kGate = 0.017, kTerm = 0.00058, kGradientTerm = 0.00085;
+        constexpr double kLaunch = 1.7, kWeight = 0.012, kTransposedWeight = 0.02;
         constexpr int kSchedulers = 4, kWarpsAtOnce = 8;
         const int gates = problem.shape().gates, weights = shape.thread_weights(gates);
         const auto warps = static_cast<int>(ceil_div(padded(problem.hidden_size), shape.warp_units()));
         const int64_t sharing = ceil_div(problem.batch * lanes, m_context.multiprocessors) * warps;
         const double work = kCell + kGate * gates + weights * (problem.backward ? kGradientTerm : kTerm) +
-                            exactness_cost(problem) / 2;
-        const double latency = kHop + work + exactness_cost(problem) / 2;
+                            exactness_cost(problem) / 3;
+        const double latency = kHop + work + exactness_cost(problem) / 3;
         const auto rounds = static_cast<double>(ceil_div(sharing, kWarpsAtOnce));
-        const double busy = static_cast<double>(ceil_div(sharing, kSchedulers)) * work *
-                            (problem.backward && sharing > kSchedulers ? kCrowdedBackward : 1);
+        const double busy = static_cast<double>(ceil_div(sharing, kSchedulers)) * work;
         return {{1, 1, warps},
                 kernel_of(format_of(problem), problem.cell, problem.backward, shape),
                 0,

@@ -53,7 +53,7 @@ public:
         const double latency = tile + m_costs.hop - m_tiling.input_slabs() * slab;
         const double crew = m_turns / (m_tiling.keeps_weights ? m_tiling.crews : 1) * tile;
         // Backward's operand is the gradient rows themselves, whose gates then start within a sector.
-        constexpr double kSplitOperand = 1.35;
+        constexpr double kSplitOperand = 1.4;
         return (m_problem.backward && splits_sectors() ? kSplitOperand : 1) *
                soft_maximum<4>(
                    {latency, crew, m_turns * m_tiling.slabs() * tensor, cache_time(), memory_time()});
