@@ -1,4 +1,5 @@
 #include "cuda/divisor.h"
+#include "cuda/parts.h"
 #include "cuda/plain_copies.h"
 #include "cuda/platform.cuh"
 
@@ -18,15 +19,7 @@ struct Copy {
     int64_t first_step;
 };
 
-struct Copies {
-    static constexpr int kCapacity = 12;
-    int count = 0;
-    /// The blocks of each copy and those before it.
-    unsigned end_blocks[kCapacity] = {};
-    Copy copies[kCapacity];
-
-    RONDO_INLINE unsigned blocks_before(int index) const { return index == 0 ? 0 : end_blocks[index - 1]; }
-};
+using Copies = Parts<Copy, 12>;
 
 /// One vector, which the constructor reads.
 template <class Element, bool adds>
@@ -94,14 +87,8 @@ __device__ __forceinline__ void copy_block(const Copy& copy, unsigned block) {
     for (const Vector<Element, adds>& vector : vectors) vector.write();
 }
 
-__global__ void __launch_bounds__(kThreads) copy_kernel(const __grid_constant__ Copies job) {
-    let_next_kernel_start();
-    int index = 0;
-#pragma unroll
-    for (int earlier = 0; earlier + 1 < Copies::kCapacity; ++earlier)
-        index += earlier < job.count && blockIdx.x >= job.end_blocks[earlier] ? 1 : 0;
-    const Copy copy = job.copies[index];
-    const unsigned block = blockIdx.x - job.blocks_before(index);
+/// It takes `copy` by value so that its loads come before the wait.
+__device__ __forceinline__ void run_block(const Copy copy, unsigned block) {
     wait_for_earlier_kernels();
     const DTypeEnum dtype = copy.destination.dtype;
     if (!copy.addend)
@@ -110,6 +97,11 @@ __global__ void __launch_bounds__(kThreads) copy_kernel(const __grid_constant__ 
     if (dtype == DTypeEnum::Float32) return copy_block<float, true>(copy, block);
     dtype == DTypeEnum::Float16 ? copy_block<__half, true>(copy, block)
                                 : copy_block<__nv_bfloat16, true>(copy, block);
+}
+
+__global__ void __launch_bounds__(kThreads) copy_kernel(const __grid_constant__ Copies job) {
+    let_next_kernel_start();
+    job.with_part(blockIdx.x, [](const Copy& copy, int block) { run_block(copy, block); });
 }
 
 int64_t vectors_in_row(const Transfer& transfer) {
@@ -151,17 +143,20 @@ bool is_plain_copy(const Transfer& transfer) {
 }
 
 void run_plain_copies(const Context& context, std::span<const Transfer> transfers) {
-    while (!transfers.empty()) {
-        Copies job;
-        for (; job.count < std::min<int64_t>(std::ssize(transfers), Copies::kCapacity); ++job.count) {
-            const Copy& copy = job.copies[job.count] = copy_of(transfers[job.count]);
-            job.end_blocks[job.count] = job.blocks_before(job.count) + ceil_div(copy.vectors, kBlockVectors);
-        }
-        Launch(context, dim3(job.blocks_before(job.count)), dim3(kThreads))
+    Copies job;
+    const auto launch = [&] {
+        Launch(context, dim3(job.blocks()), dim3(kThreads))
             .overlapped()
             .run(reinterpret_cast<const void*>(copy_kernel), &job);
-        transfers = transfers.subspan(job.count);
+        job.count = 0;
+    };
+    for (const Transfer& transfer : transfers) {
+        if (!is_plain_copy(transfer)) continue;
+        if (job.is_full()) launch();
+        const Copy copy = copy_of(transfer);
+        job.add(copy, ceil_div(copy.vectors, kBlockVectors));
     }
+    if (job.count > 0) launch();
 }
 
 }  // namespace rondo::cuda

@@ -10,7 +10,7 @@ namespace rondo::cuda {
 /// Whether a transfer has one dtype, rows without gaps and no mask.
 bool is_plain_copy(const Transfer& transfer);
 
-/// Runs such transfers at the speed of memory, however their rows are aligned.
+/// Runs those that are, at the speed of memory, however their rows are aligned.
 void run_plain_copies(const Context& context, std::span<const Transfer> transfers);
 
 }  // namespace rondo::cuda

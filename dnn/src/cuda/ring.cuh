@@ -33,6 +33,26 @@ __device__ inline void wait_for_lap(uint64_t& barrier, unsigned lap) {
     }
 }
 
+/// Calls fill(index, stage) for each index from `first` up to `end`, once the next stage is free.
+template <int kStages>
+__device__ __forceinline__ void fill_stages(Cursor<kStages>& cursor, uint64_t (&empty)[kStages], int first,
+                                            int end, auto fill) {
+#pragma unroll 1
+    for (int index = first; index < end; ++index, cursor.advance()) {
+        // A new barrier counts lap -1 as complete.
+        wait_for_lap(empty[cursor.stage], cursor.lap - 1);
+        fill(index, cursor.stage);
+    }
+}
+
+/// True in one lane of the warp. The copy engine takes its orders from uniform registers, and this lets the
+/// compiler keep them there.
+__device__ inline bool is_elected() {
+    int elected = 0;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.b32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected != 0;
+}
+
 /// Tells the producer that the warp is done with a stage.
 __device__ inline void release(uint64_t& empty) {
     if (threadIdx.x % kWarpSize == 0) ptx::mbarrier_arrive(&empty);

@@ -76,6 +76,24 @@ __device__ __forceinline__ void start_product(float (&sums)[count], uint4 a, uin
                 RONDO_SUMS_64(0) : RONDO_OPERANDS)
 #undef RONDO_OPERANDS
 }
+
+/// The same in TF32, for 8 depths.
+template <bool adds = true, int count>
+__device__ __forceinline__ void start_tf32_product(float (&sums)[count], uint4 a, uint64_t b) {
+    static_assert(count == 16 || count == 48 || (count % 32 == 0 && count <= 128));
+#define RONDO_TF32(columns, text, ...)                                                                   \
+    if constexpr (2 * count == columns)                                                                  \
+        asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k8.f32.tf32.tf32 {" text ", 1, 1;"    \
+                     : __VA_ARGS__ : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "n"(adds ? 1 : 0));
+    RONDO_TF32(32, RONDO_FIRST_16 "}, {%16, %17, %18, %19}, %20, %21", RONDO_SUMS_16(0))
+    RONDO_TF32(64, RONDO_FIRST_32 "}, {%32, %33, %34, %35}, %36, %37", RONDO_SUMS_32(0))
+    RONDO_TF32(96, RONDO_FIRST_48 "}, {%48, %49, %50, %51}, %52, %53", RONDO_SUMS_32(0), RONDO_SUMS_16(32))
+    RONDO_TF32(128, RONDO_FIRST_64 "}, {%64, %65, %66, %67}, %68, %69", RONDO_SUMS_64(0))
+    RONDO_TF32(192, RONDO_FIRST_96 "}, {%96, %97, %98, %99}, %100, %101", RONDO_SUMS_64(0), RONDO_SUMS_32(64))
+    RONDO_TF32(256, RONDO_FIRST_128 "}, {%128, %129, %130, %131}, %132, %133",
+               RONDO_SUMS_64(0), RONDO_SUMS_64(64))
+#undef RONDO_TF32
+}
 // clang-format on
 
 __device__ inline void open_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

@@ -40,6 +40,12 @@ TEST_P(CudaTour, Stepwise) { visit_with("stepwise"); }
 TEST_P(CudaTourOfHopper, Narrow) { visit_with("narrow"); }
 TEST_P(CudaTourOfHopper, Tiled) { visit_with("tiled"); }
 
+// Enough rows that the weights' gradients have shares of the depth.
+TEST_P(CudaTourOfHopper, GroupedProducts) {
+    const param::GRU param{.bidirectional = true, .hidden_size = 45};
+    Checker(*m_handle).only("stepwise").check(random_scenario(param, {2, 1100, 70}, GetParam(), m_random));
+}
+
 TEST_P(CudaTour, LayerNorm) {
     LayerChecker checker(*m_handle);
     for (const TensorShape& shape : {TensorShape{50, 101}, {5, 2048}, {3, 40000}})

@@ -64,6 +64,8 @@ struct StepControlPlan {
     bool reverse;
 };
 
+class ProductGroups;
+
 /// All work is ordered as it is issued.
 class Primitives {
 public:
@@ -94,6 +96,9 @@ public:
     /// For a·bᵀ where a is ragged, with rows that start anywhere and a k that is not whole packs, and b's
     /// rows are padded with zeros: whether run_together() is faster on that than on a padded copy of a.
     virtual bool prefers_ragged(const Matmul& /*product*/) const { return false; }
+
+    /// Null unless the backend has them.
+    virtual const ProductGroups* groups() const { return nullptr; }
 
     static constexpr int kMostBranches = 5;
     /// Whether side_by_side() can be faster than a loop.

@@ -28,7 +28,9 @@ public:
           m_real(real_dtype(m_storage)) {}
 
     void run() {
-        m_stack.schedule.for_each_wave(m_problem, [&](std::span<const Task> tasks) { finish(sweep(tasks)); });
+        m_stack.schedule.for_each_wave(m_problem, [&](std::span<const Task> tasks) {
+            m_order.grouped ? finish_in_group(sweep(tasks)) : finish_in_branches(sweep(tasks));
+        });
     }
 
 private:
@@ -49,7 +51,33 @@ private:
         return wave;
     }
 
-    void finish(Wave wave) {
+    void finish_in_group(Wave wave) {
+        stage_inputs(wave);
+        for (const Swept& task : wave) {
+            add_matrix_gradient(task, kInputWeight, task.input, {});
+            add_recurrent_gradients(task);
+        }
+        if (m_stack.schedule.defers_state_product) {
+            for (const Swept& task : wave)
+                fits_group(task.recurrent_weight, m_tensors[DHX]) ? group_state_gradient(task)
+                                                                  : add_state_gradient(task);
+        }
+        if (std::ranges::all_of(
+                wave, [&](const Swept& task) { return fits_group(task.input_weight, m_tensors[DX]); })) {
+            group_input_gradients(wave);
+        } else {
+            for (const Swept& task : wave) add_input_gradient(task);
+        }
+        if (m_order.folds_vectors) add_vector_gradients(wave);
+        flush();
+    }
+
+    /// A weight that needs no padding is read where it lies, however that is aligned.
+    static bool fits_group(const View& weight, const View& result) {
+        return reinterpret_cast<uintptr_t>(weight.data) % 16 == 0 && result.column_stride == 1;
+    }
+
+    void finish_in_branches(Wave wave) {
         // The input's gradient may be staged where the input is, and must then follow it in one branch.
         const bool stages_input =
             std::ranges::any_of(wave, [&](const Swept& task) { return awaits_input(task); });
@@ -88,37 +116,93 @@ private:
         return staged.destination;
     }
 
-    void add_input_gradient(const Swept& task) {
-        const View sequence = task.layer == 0 ? m_tensors[DX] : between_layers(task.layer - 1);
-        if (!sequence) return;
-        if (task.follows_other_direction) flush();
+    /// The gradient of a task's input.
+    struct InputGradient {
+        /// Absent if it is not wanted.
+        View sequence;
+        /// Buffers between layers are padded, and the layer below reads all of a row.
+        int64_t width, written;
+        /// Once both directions are in.
+        RandomMask dropout;
+        Matmul product;
+    };
+
+    InputGradient input_gradient(const Swept& task) const {
+        const bool first = task.layer == 0;
         const int64_t width = m_problem.layer_input_size(task.layer);
-        const RandomMask dropout = task.layer == 0 ? RandomMask{} : dropout_after(task.layer - 1);
         const bool completes = task.follows_other_direction || m_problem.directions == 1;
-        const bool masks = completes && dropout.state != nullptr;
-        // Buffers between layers are padded, and the layer below reads all of a row.
-        const int64_t written = task.layer == 0 ? width : padded(width);
-        const View direct = masks ? View{} : as_matrix(sequence, task, written);
-        const View staged = chunk_view(lane_of(task).staged_gradient, padded(width));
-        queue(Matmul{.m = task.steps * m_problem.batch,
-                     .n = padded(width),
-                     .k = m_problem.gates_width(),
-                     .a = task.gradient_rows,
-                     .b = task.input_weight,
-                     .c = direct ? direct : staged,
-                     .accumulate = direct && task.follows_other_direction});
-        if (direct) return;
-        const View chunk = sequence.from(task.first_step);
-        queue(Transfer{.destination = chunk,
-                       .extent = {task.steps, m_problem.batch, written},
-                       .source = staged,
-                       .valid = {task.steps, m_problem.batch, width},
-                       .addend = task.follows_other_direction ? chunk : View{},
-                       .mask = masks ? dropout : RandomMask{},
-                       .first_step = task.first_step});
+        return {first ? m_tensors[DX] : between_layers(task.layer - 1),
+                width,
+                first ? width : padded(width),
+                completes && !first ? dropout_after(task.layer - 1) : RandomMask{},
+                {.m = task.steps * m_problem.batch,
+                 .n = padded(width),
+                 .k = m_problem.gates_width(),
+                 .a = task.gradient_rows,
+                 .b = task.input_weight}};
+    }
+
+    Transfer completion(const Task& task, const InputGradient& gradient, const View& source,
+                        const View& addend) const {
+        return {.destination = gradient.sequence.from(task.first_step),
+                .extent = {task.steps, m_problem.batch, gradient.written},
+                .source = source,
+                .valid = {task.steps, m_problem.batch, gradient.width},
+                .addend = addend,
+                .mask = gradient.dropout,
+                .first_step = task.first_step};
+    }
+
+    /// Two directions that have the same chunk give one sum.
+    void group_input_gradients(std::span<const Swept> wave) {
+        const bool merges = m_problem.directions == 2 && wave.front().first_step == wave.back().first_step;
+        for (const Swept& task : wave.subspan(merges ? 1 : 0)) {
+            const InputGradient gradient = input_gradient(task);
+            if (!gradient.sequence) continue;
+            const View chunk = gradient.sequence.from(task.first_step);
+            queue(GroupedProduct{.product = gradient.product,
+                                 .result = {chunk, task.follows_other_direction && !merges ? chunk : View{},
+                                            m_problem.batch, gradient.written},
+                                 .second_a = merges ? wave.front().gradient_rows : View{},
+                                 .second_b = merges ? wave.front().input_weight : View{}});
+            if (gradient.dropout.state != nullptr) queue(completion(task, gradient, chunk, {}));
+        }
+    }
+
+    void add_input_gradient(const Swept& task) {
+        InputGradient gradient = input_gradient(task);
+        if (!gradient.sequence) return;
+        if (task.follows_other_direction) flush();
+        const View direct =
+            gradient.dropout.state != nullptr ? View{} : as_matrix(gradient.sequence, task, gradient.written);
+        const View staged = chunk_view(lane_of(task).staged_gradient, gradient.product.n);
+        gradient.product.c = direct ? direct : staged;
+        gradient.product.accumulate = direct && task.follows_other_direction;
+        queue(gradient.product);
+        if (!direct)
+            queue(
+                completion(task, gradient, staged,
+                           task.follows_other_direction ? gradient.sequence.from(task.first_step) : View{}));
     }
 
     /// The product that the sweep of a single step left out.
+    Matmul state_product(const Swept& task, const View& result = {}, bool accumulate = false) const {
+        return {.m = m_problem.batch,
+                .n = padded(m_problem.state_size()),
+                .k = m_problem.gates_width(),
+                .a = task.gradient_rows.from(0, 0, m_row.column[kRecurrentWeight]),
+                .b = task.recurrent_weight,
+                .c = result,
+                .accumulate = accumulate};
+    }
+
+    void group_state_gradient(const Swept& task) {
+        const View state = m_tensors[DHX].from(task.sweep);
+        if (state)
+            queue(
+                GroupedProduct{state_product(task), {state, state, m_problem.batch, m_problem.state_size()}});
+    }
+
     void add_state_gradient(const Swept& task) {
         const View state = m_tensors[DHX].from(task.sweep);
         if (!state) return;
@@ -127,13 +211,7 @@ private:
         const bool direct =
             (matrix.dtype == m_storage.enumv() || matrix.dtype == m_real.enumv()) && is_padded(matrix, width);
         const View staged = View::dense(lane_of(task).h.in(m_workspace), m_real, 0, padded(width));
-        queue(Matmul{.m = m_problem.batch,
-                     .n = padded(width),
-                     .k = m_problem.gates_width(),
-                     .a = task.gradient_rows.from(0, 0, m_row.column[kRecurrentWeight]),
-                     .b = task.recurrent_weight,
-                     .c = direct ? matrix : staged,
-                     .accumulate = direct});
+        queue(state_product(task, direct ? matrix : staged, direct));
         if (!direct)
             queue(Transfer{.destination = state,
                            .extent = {1, m_problem.batch, width},
@@ -141,11 +219,15 @@ private:
                            .addend = state});
     }
 
-    void add_input_weight_gradients(Wave& wave, bool stages_input) {
+    void stage_inputs(Wave& wave) {
         for (Swept& task : wave) {
             if (awaits_input(task)) task.input = input_matrix(task);
         }
-        if (stages_input) flush();
+        flush();
+    }
+
+    void add_input_weight_gradients(Wave& wave, bool stages_input) {
+        if (stages_input) stage_inputs(wave);
         for (const Swept& task : wave) add_matrix_gradient(task, kInputWeight, task.input, {});
         if (stages_input) flush();
     }
@@ -163,29 +245,69 @@ private:
     /// gradient rowsᵀ · operand, where the last gate may have an operand of its own.
     void add_matrix_gradient(const Swept& task, WeightKind kind, const View& operand,
                              const View& last_gate_operand) {
-        std::byte* const gradient = wanted(task, kind);
-        if (gradient == nullptr) return;
         const WeightShape shape(m_problem, task.layer, kind);
+        if (!shape.exists()) return;
         const Extent extent = shape.padded_extent();
-        const View dense = shape.dense_view(gradient, m_problem.dtype);
-        const DType summed = matrix_sum_dtype(m_storage, !(task.starts && task.ends));
-        const bool direct = shape.is_padded() && summed == m_problem.dtype;
-        const View sums =
-            direct ? dense : shape.padded_view(lane_of(task).matrix_sums[kind].in(m_workspace), summed);
         const auto multiply = [&](int64_t first_gate, int64_t gates, const View& by) {
-            queue(Matmul{.m = gates * extent.rows,
-                         .n = extent.columns,
-                         .k = task.steps * m_problem.batch,
-                         .a = task.gradient_rows.from(0, 0, m_row.column[kind] + first_gate * extent.rows),
-                         .b = by,
-                         .c = sums.from(first_gate),
-                         .transpose_a = true,
-                         .accumulate = !task.starts});
+            const Matmul product{
+                .m = gates * extent.rows,
+                .n = extent.columns,
+                .k = task.steps * m_problem.batch,
+                .a = task.gradient_rows.from(0, 0, m_row.column[kind] + first_gate * extent.rows),
+                .b = by,
+                .transpose_a = true};
+            m_order.grouped ? group_gates(task, kind, first_gate, product)
+                            : add_gates(task, kind, first_gate, product);
         };
         multiply(0, extent.steps - (last_gate_operand ? 1 : 0), operand);
         if (last_gate_operand) multiply(extent.steps - 1, 1, last_gate_operand);
-        if (task.ends && !direct)
+    }
+
+    void add_gates(const Task& task, WeightKind kind, int64_t first_gate, Matmul product) {
+        if (wanted(task, kind) == nullptr) return;
+        const WeightShape shape(m_problem, task.layer, kind);
+        const View dense = shape.dense_view(wanted(task, kind), m_problem.dtype);
+        const DType summed = matrix_sum_dtype(m_storage, !(task.starts && task.ends));
+        const bool direct = shape.is_padded() && summed == m_problem.dtype;
+        const View sums =
+            direct ? dense : shape.padded_view(lane_of(task).weight_sums[kind].in(m_workspace), summed);
+        product.c = sums.from(first_gate);
+        product.accumulate = !task.starts;
+        queue(product);
+        // It follows the products of all gates.
+        if (task.ends && !direct && first_gate == 0)
             queue(Transfer{.destination = dense, .extent = shape.extent(), .source = sums});
+    }
+
+    /// A matrix's bias is the sum of the same gradient rows.
+    void group_gates(const Task& task, WeightKind kind, int64_t first_gate, const Matmul& product) {
+        GroupedProduct grouped{product, outlet(task, kind, first_gate)};
+        if (!m_order.folds_vectors && kind != kProjection)
+            grouped.sums_of_a = outlet(task, kind == kInputWeight ? kInputBias : kRecurrentBias, first_gate);
+        if (!grouped.result.destination) {
+            // For the bias alone, any b will do.
+            grouped.product.b = product.a;
+            grouped.product.n = kPack;
+        }
+        if (grouped.result.destination || grouped.sums_of_a.destination) queue(grouped);
+    }
+
+    /// Where this chunk's part of a weight's gradient goes. A bias is one column.
+    Outlet outlet(const Task& task, WeightKind kind, int64_t first_gate) const {
+        if (wanted(task, kind) == nullptr) return {};
+        const WeightShape shape(m_problem, task.layer, kind);
+        View dense = shape.dense_view(wanted(task, kind), m_problem.dtype).from(first_gate);
+        View carried =
+            m_problem.dtype == m_real
+                ? dense
+                : shape.padded_view(lane_of(task).weight_sums[kind].in(m_workspace), m_real).from(first_gate);
+        Extent extent = shape.extent();
+        if (kind == kInputBias || kind == kRecurrentBias) {
+            std::swap(extent.rows, extent.columns);
+            dense.row_stride = carried.row_stride = 1;
+        }
+        return {task.ends ? dense : carried, task.starts ? View{} : carried, extent.rows, extent.columns,
+                padded(extent.rows)};
     }
 
     /// Folds the GradientRows level by level.

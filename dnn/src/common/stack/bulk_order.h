@@ -19,6 +19,10 @@ static_assert(kBackwardBranches <= Primitives::kMostBranches);
 struct BulkOrder {
     BulkOrder(const Problem& problem, const Schedule& schedule, const Primitives& primitives);
 
+    /// A backward wave's products are one group, which writes the gradients where they are wanted.
+    bool grouped = false;
+    /// False if the only vectors are plain biases, which that group sums.
+    bool folds_vectors = true;
     /// A backward wave has so little work that launches are its cost, so all its branches are flushed as one.
     bool together = false;
     /// The branches run side by side.

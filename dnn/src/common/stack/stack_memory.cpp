@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/device/product_groups.h"
 #include "common/recurrent/rows.h"
 #include "common/recurrent/weights.h"
 
@@ -30,37 +31,94 @@ int between_layer_count(const Problem& problem, const Schedule& schedule, DType 
 
 using BranchBytes = std::array<size_t, Primitives::kMostBranches>;
 
-/// The scratch that each branch's products ask for.
-BranchBytes matmul_needs(const Problem& problem, const Schedule& schedule, const Primitives& primitives) {
-    const View stored{.dtype = primitives.storage_dtype(problem.dtype).enumv()};
-    const int64_t rows = schedule.chunk_steps * problem.batch;
-    const int64_t gates = problem.gates_width();
-    const int64_t state = padded(problem.state_size());
-    BranchBytes bytes{};
-    const auto ask = [&](int branch, Matmul product) {
-        product.a = product.b = product.c = stored;
-        product.tf32 = problem.tf32;
-        bytes[branch] = std::max(bytes[branch], primitives.matmul_workspace_bytes(product));
-    };
-    const auto ask_for_weight = [&](int branch, int64_t columns) {
-        if (problem.wants_dw) ask(branch, {.m = gates, .n = columns, .k = rows, .transpose_a = true});
-    };
-    const int lanes = std::min(schedule.lanes(problem), Primitives::kMostBranches);
+Matmul with_dtypes(Matmul product, const Problem& problem, const Primitives& primitives) {
+    product.a = product.b = product.c = {.dtype = primitives.storage_dtype(problem.dtype).enumv()};
+    product.tf32 = problem.tf32;
+    return product;
+}
+
+/// The bulk products of one task of a layer, by branch. An empty one is not needed.
+std::array<Matmul, kOfState> backward_products(const Problem& problem, int64_t rows, int layer) {
+    const int64_t gates = problem.gates_width(), input = padded(problem.layer_input_size(layer));
+    std::array<Matmul, kOfState> products;
+    products[kOfInput] = {rows, input, gates};
+    if (!problem.wants_dw) return products;
+    products[kOfInputWeight] = {.m = gates, .n = input, .k = rows, .transpose_a = true};
+    products[kOfRecurrentWeights] = {
+        .m = gates, .n = padded(problem.state_size()), .k = rows, .transpose_a = true};
+    return products;
+}
+
+/// The product of one step's state.
+Matmul step_product(const Problem& problem) {
+    const int64_t gates = problem.gates_width(), state = padded(problem.state_size());
+    return problem.backward ? Matmul{problem.batch, state, gates}
+                            : Matmul{.m = problem.batch, .n = gates, .k = state, .transpose_b = true};
+}
+
+/// The scratch that a wave's group asks for.
+size_t group_need(const Problem& problem, const Schedule& schedule, const Primitives& primitives) {
+    size_t bytes = 0;
     for (int layer = 0; layer < std::min(problem.layers, 2); ++layer) {
-        const int64_t input = padded(problem.layer_input_size(layer));
-        for (int lane = 0; !problem.backward && lane < lanes; ++lane) {
-            for (const int64_t depth : {input, problem.layer_input_size(layer)})
-                ask(lane, {.m = rows, .n = gates, .k = depth, .transpose_b = true});
+        std::vector<Matmul> group;
+        for (int lane = 0; lane < schedule.lanes(problem); ++lane) {
+            for (const Matmul& product :
+                 backward_products(problem, schedule.chunk_steps * problem.batch, layer))
+                group.push_back(with_dtypes(product, problem, primitives));
+            if (schedule.defers_state_product)
+                group.push_back(with_dtypes(step_product(problem), problem, primitives));
         }
-        if (problem.backward) ask(kOfInput, {rows, input, gates});
-        ask_for_weight(kOfInputWeight, input);
+        bytes = std::max(bytes, primitives.groups()->workspace_bytes(group));
     }
-    ask_for_weight(kOfRecurrentWeights, state);
-    // A sweep's own products have all branches' scratch.
-    ask(schedule.defers_state_product ? kOfState : 0,
-        problem.backward ? Matmul{problem.batch, state, gates}
-                         : Matmul{.m = problem.batch, .n = gates, .k = state, .transpose_b = true});
     return bytes;
+}
+
+/// The scratch that each branch's products ask for.
+BranchBytes matmul_needs(const Problem& problem, const Schedule& schedule, const BulkOrder& order,
+                         const Primitives& primitives) {
+    const int64_t rows = schedule.chunk_steps * problem.batch;
+    BranchBytes bytes{order.grouped ? group_need(problem, schedule, primitives) : 0};
+    const auto ask = [&](int branch, const Matmul& product) {
+        if (product.m != 0)
+            bytes[branch] = std::max(
+                bytes[branch], primitives.matmul_workspace_bytes(with_dtypes(product, problem, primitives)));
+    };
+    for (int layer = 0; !order.grouped && layer < std::min(problem.layers, 2); ++layer) {
+        if (problem.backward) {
+            int branch = 0;
+            for (const Matmul& product : backward_products(problem, rows, layer)) ask(branch++, product);
+            continue;
+        }
+        const int64_t width = problem.layer_input_size(layer);
+        ask(0, {.m = rows, .n = problem.gates_width(), .k = padded(width), .transpose_b = true});
+        if (width % kPack != 0)
+            ask(0, {.m = rows, .n = problem.gates_width(), .k = width, .transpose_b = true});
+    }
+    if (!problem.backward)
+        std::fill_n(bytes.begin(), std::min(schedule.lanes(problem), Primitives::kMostBranches), bytes[0]);
+    // A sweep's own products have all branches' scratch.
+    ask(schedule.defers_state_product ? kOfState : 0, step_product(problem));
+    return bytes;
+}
+
+/// Where a lane's matrices are summed, unless that is in the caller's own.
+void book_matrix_sums(LaneMemory& lane, MemoryPlan& plan, const Problem& problem, const Schedule& schedule,
+                      DType storage) {
+    const bool chunked = schedule.chunks(problem) > 1;
+    const DType summed = matrix_sum_dtype(storage, chunked);
+    for (const WeightKind kind : {kInputWeight, kRecurrentWeight, kProjection}) {
+        const size_t needed = summed.size(copy_elements(problem, kind, summed != problem.dtype));
+        // After its only sweep, nothing reads weight_hh's copy.
+        const bool reuses = kind == kRecurrentWeight && !chunked && !schedule.defers_state_product &&
+                            needed != 0 && needed <= lane.padded_weights[kind].bytes;
+        lane.weight_sums[kind] = reuses ? lane.padded_weights[kind] : plan.book(needed);
+    }
+}
+
+/// A group needs them only to carry sums from chunk to chunk in a wider dtype.
+void book_carried_sums(LaneMemory& lane, MemoryPlan& plan, const Problem& problem, DType real) {
+    for (const WeightKind kind : {kInputWeight, kRecurrentWeight, kProjection, kInputBias, kRecurrentBias})
+        lane.weight_sums[kind] = plan.book(copy_elements(problem, kind, true), real);
 }
 
 void book_matmul(StackMemory& memory, MemoryPlan& plan, const BranchBytes& needs) {
@@ -88,14 +146,13 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
     const DType real = real_dtype(storage);
     const bool converts = storage != problem.dtype;
     const bool chunked = schedule.chunks(problem) > 1;
-    const DType summed = matrix_sum_dtype(storage, chunked);
     const int64_t rows = schedule.chunk_steps * problem.batch;
     const int64_t gates_width = problem.backward ? GradientRow(problem).width : problem.gates_width();
     const int64_t state_width = padded(problem.state_size());
     const int64_t staged_width =
         std::max(padded(std::max(problem.input_size, problem.layer_input_size(problem.layers - 1))),
                  problem.backward ? state_width : 0);
-    if (chunked || rows > order.last_fold_rows)
+    if (order.folds_vectors && (chunked || rows > order.last_fold_rows))
         row_sum_count = std::min(ceil_div(rows, kFoldRatio), kMostRowSums);
 
     MemoryPlan plan;
@@ -114,13 +171,8 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
         if (chunked && problem.shape().has_cell_state)
             lane.c = plan.book(problem.batch * problem.hidden_size, real);
         if (!problem.wants_dw) continue;
-        for (const WeightKind kind : {kInputWeight, kRecurrentWeight, kProjection}) {
-            const size_t needed = summed.size(copy_elements(problem, kind, summed != problem.dtype));
-            // After its only sweep, nothing reads weight_hh's copy.
-            const bool reuses = kind == kRecurrentWeight && !chunked && !schedule.defers_state_product &&
-                                needed != 0 && needed <= lane.padded_weights[kind].bytes;
-            lane.matrix_sums[kind] = reuses ? lane.padded_weights[kind] : plan.book(needed);
-        }
+        if (!order.grouped) book_matrix_sums(lane, plan, problem, schedule, storage);
+        if (order.grouped && chunked && real != problem.dtype) book_carried_sums(lane, plan, problem, real);
         lane.row_sums = plan.book(row_sum_count * gates_width, real);
         lane.folded_row_sums = plan.book(ceil_div(row_sum_count, kFoldRatio) * gates_width, real);
     }
@@ -131,7 +183,7 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
     for (Region& region : between_layers)
         region = plan.book(problem.steps * problem.batch * between_width, storage);
     sweeper = plan.book(needs.scratch_bytes);
-    if (!needs.projects_inputs) book_matmul(*this, plan, matmul_needs(problem, schedule, primitives));
+    if (!needs.projects_inputs) book_matmul(*this, plan, matmul_needs(problem, schedule, order, primitives));
     bytes = plan.bytes();
 }
 

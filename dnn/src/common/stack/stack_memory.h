@@ -20,8 +20,8 @@ struct LaneMemory {
     Region zoneout_mask;
     /// The states between chunks, or a deferred product of the state, in the real dtype.
     Region h, c;
-    /// Each matrix's gradient, padded.
-    std::array<Region, kWeightKinds> matrix_sums;
+    /// The weights' gradients, padded.
+    std::array<Region, kWeightKinds> weight_sums;
     /// Partial sums of GradientRows, and the scratch that folds them to one row.
     Region row_sums, folded_row_sums;
 };

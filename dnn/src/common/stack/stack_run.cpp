@@ -181,9 +181,11 @@ View StackRun::inner_output(int layer) const {
 }
 
 void StackRun::flush() {
+    if (!m_group.empty()) m_stack.primitives.groups()->run(m_group, m_matmul_workspace);
     if (!m_products.empty() || !m_folds.empty())
         m_stack.primitives.run_together(m_products, m_folds, m_matmul_workspace);
     m_stack.primitives.transfer(m_transfers);
+    m_group.clear();
     m_products.clear();
     m_folds.clear();
     m_transfers.clear();

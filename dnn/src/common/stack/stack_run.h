@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "common/device/product_groups.h"
 #include "common/recurrent/rows.h"
 #include "common/stack/stack_memory.h"
 
@@ -66,8 +67,9 @@ protected:
     void queue(const Transfer& transfer) { m_transfers.push_back(transfer); }
     void queue(const RowFold& fold) { m_folds.push_back(fold); }
     void queue(const Matmul& product) { m_products.emplace_back(product).tf32 = m_problem.tf32; }
+    void queue(const GroupedProduct& grouped) { m_group.emplace_back(grouped).product.tf32 = m_problem.tf32; }
     bool has_queued_transfers() const { return !m_transfers.empty(); }
-    /// Runs the products and folds in any order, and then the transfers in any order.
+    /// Runs the group, then the other products and the folds, and then the transfers, each in any order.
     void flush();
     /// Runs and flushes work(branch) for branches that share nothing.
     void in_branches(int branches, const std::function<void(int)>& work);
@@ -87,6 +89,7 @@ private:
     View zoneout_mask(const Task& task);
     void set_states(Sweep& sweep, const Task& task) const;
 
+    std::vector<GroupedProduct> m_group;
     std::vector<Matmul> m_products;
     std::vector<RowFold> m_folds;
     std::vector<Transfer> m_transfers;

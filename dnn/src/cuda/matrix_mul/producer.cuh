@@ -35,14 +35,6 @@ __device__ inline void gather_box(const Box& source, int k, std::byte* box) {
     }
 }
 
-/// True in one lane of the warp. The copy engine takes its orders from uniform registers, and this lets the
-/// compiler keep them there.
-__device__ inline bool is_elected() {
-    int elected = 0;
-    asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.b32 %0, 1, 0, p; }" : "=r"(elected));
-    return elected != 0;
-}
-
 /// What lies outside an operand arrives as zeros.
 template <TileShape shape>
 __device__ void fetch_stage(const Job& job, Tile<shape> tile, int depth, int stage) {
@@ -91,12 +83,8 @@ __device__ void keep_ring_full(const Job& job) {
     Cursor<Shared<shape>::kStages> cursor;
     for (int index = 0, tiles = Tile<shape>::count(job); index < tiles; ++index) {
         const Tile<shape> tile(job, index);
-#pragma unroll 1
-        for (int depth = 0; depth < job.k; depth += kBox, cursor.advance()) {
-            // A new barrier counts lap -1 as complete.
-            wait_for_lap(Shared<shape>::get().empty[cursor.stage], cursor.lap - 1);
-            fill(job, tile, depth, cursor.stage);
-        }
+        fill_stages(cursor, Shared<shape>::get().empty, 0, ceil_div(job.k, kBox),
+                    [&](int box, int stage) { fill(job, tile, box * kBox, stage); });
     }
 }
 

@@ -2,17 +2,14 @@
 
 #include <algorithm>
 
+#include "cuda/hopper_kernel.h"
+#include "cuda/matmul_traits.h"
 #include "cuda/split_product/division.h"
 #include "cuda/tensor_map.h"
 
 namespace rondo::cuda {
 namespace split {
 namespace {
-
-bool is_aligned(View matrix) {
-    matrix.step_stride = 0;
-    return matrix.rows_aligned_to(4);
-}
 
 /// A range of the depth of a or b.
 struct Operand {
@@ -96,17 +93,12 @@ void run_pass(const Context& context, Primitives& primitives, const Matmul& prod
     if (shares > 1) add_shares(primitives, product, job.result, shares, accumulate);
 }
 
-/// Also gives every kernel its shared memory.
 bool load_kernels(const Context& context) {
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, multiply_kernel({kTileWidths[0], 2, true})),
-          "loading the kernels");
-    if (context.kernel_architecture != 90 || attributes.maxThreadsPerBlock < kMultiplyThreads) return false;
     for (const int width : kTileWidths) {
         for (int form = 0; form < 4; ++form) {
-            check(cudaFuncSetAttribute(multiply_kernel({width, 1 + form / 2, form % 2 == 0}),
-                                       cudaFuncAttributeMaxDynamicSharedMemorySize, kMultiplySharedBytes),
-                  "loading the kernels");
+            if (!load_hopper_kernel(context, multiply_kernel({width, 1 + form / 2, form % 2 == 0}),
+                                    kMultiplyThreads, kMultiplySharedBytes))
+                return false;
         }
     }
     return true;
@@ -122,7 +114,7 @@ bool SplitProduct::takes(const Matmul& product) const {
     constexpr int64_t kMostExtent = int64_t{1} << 30, kMostResults = int64_t{1} << 40;
     const auto fits = [](const View& view, bool along_depth) {
         return view.dtype == DTypeEnum::Float32 && view.row_stride < kMostExtent &&
-               (along_depth || split::is_aligned(view));
+               (along_depth || is_aligned(view));
     };
     const auto [least, most] = std::minmax({product.m, product.n, product.k});
     return m_available && fits(product.a, !product.transpose_a) && fits(product.b, product.transpose_b) &&

@@ -112,11 +112,8 @@ template <Variant variant>
 __device__ __forceinline__ void keep_ring_full(const MultiplyJob& job, auto fill) {
     Cursor<Shared<variant>::kStages> cursor;
     Item<variant.width>::for_each(job, [&](const Item<variant.width>& item) {
-#pragma unroll 1
-        for (int slab = item.first_slab; slab < item.end_slab; ++slab, cursor.advance()) {
-            if (cursor.lap > 0) wait_for_lap(Shared<variant>::get().empty[cursor.stage], cursor.lap - 1);
-            fill(item, slab, cursor.stage);
-        }
+        fill_stages(cursor, Shared<variant>::get().empty, item.first_slab, item.end_slab,
+                    [&](int slab, int stage) { fill(item, slab, stage); });
     });
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/device/primitives.h"
 #include "cuda/cell_plan.h"
+#include "cuda/parts.h"
 
 namespace rondo::cuda::thin {
 
@@ -44,22 +45,6 @@ struct Product : Matmul {
 
 /// For a fold to one row. A block takes this many bytes of each row of one step.
 constexpr int kFoldBytes = 128;
-
-template <class Part, int capacity>
-struct Parts {
-    static constexpr int kCapacity = capacity;
-    int count = 0;
-    /// The blocks of this part and those before it.
-    int end_blocks[capacity];
-    Part parts[capacity];
-
-    RONDO_INLINE int blocks_before(int index) const { return index == 0 ? 0 : end_blocks[index - 1]; }
-    RONDO_INLINE int blocks() const { return blocks_before(count); }
-    void add(const Part& part, int64_t part_blocks) {
-        end_blocks[count] = blocks() + static_cast<int>(part_blocks);
-        parts[count++] = part;
-    }
-};
 
 /// The folds' few blocks go first.
 struct Job {

@@ -5,24 +5,13 @@
 namespace rondo::cuda::thin {
 namespace {
 
-/// Calls action(part, the block's index within it).
-template <class Part, int capacity>
-__device__ __forceinline__ void with_part(const Parts<Part, capacity>& parts, int block, auto action) {
-    int index = 0;
-#pragma unroll
-    for (int earlier = 0; earlier + 1 < capacity; ++earlier)
-        index += earlier < parts.count && block >= parts.end_blocks[earlier] ? 1 : 0;
-    action(parts.parts[index], block - parts.blocks_before(index));
-}
-
 template <Format format>
 __global__ void __launch_bounds__(kThreads, kBlocksAtOnce)
     thin_products_kernel(const __grid_constant__ Job job) {
     let_next_kernel_start();
     if (blockIdx.x < job.folds.blocks())
-        return with_part(job.folds, blockIdx.x,
-                         [](const RowFold& fold, int block) { run_fold(fold, block); });
-    with_part(job.products, blockIdx.x - job.folds.blocks(), [](const Product& product, int block) {
+        return job.folds.with_part(blockIdx.x, [](const RowFold& fold, int block) { run_fold(fold, block); });
+    job.products.with_part(blockIdx.x - job.folds.blocks(), [](const Product& product, int block) {
         if (product.transpose_a) return ShortDepth<format>(product, block).run();
         if (product.ragged) return WarpTiles<format, true, true>(product, block).run();
         product.transpose_b ? WarpTiles<format, true>(product, block).run()

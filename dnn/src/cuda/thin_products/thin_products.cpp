@@ -4,20 +4,12 @@
 #include <cmath>
 #include <optional>
 
+#include "cuda/matmul_traits.h"
+
 namespace rondo::cuda {
 namespace {
 
 using namespace thin;
-
-Format format_of(const Matmul& product) {
-    if (product.a.dtype == DTypeEnum::Float32) return product.tf32 ? Format::TF32 : Format::FLOAT32;
-    return product.a.dtype == DTypeEnum::Float16 ? Format::FLOAT16 : Format::BFLOAT16;
-}
-
-bool is_aligned(View matrix) {
-    matrix.step_stride = 0;
-    return matrix.rows_aligned_to(static_cast<int>(16 / DType(matrix.dtype).size()));
-}
 
 bool is_ragged(const Matmul& product) {
     return !is_aligned(product.a) || (product.transpose_a ? product.m : product.k) % kPack != 0;
@@ -107,8 +99,7 @@ bool ThinProducts::take(const Matmul& product, int alike) {
     const std::optional<Form> form = form_of(product, alike, m_context.multiprocessors);
     if (!form) return false;
     auto& products = m_job.products;
-    if (products.count == products.kCapacity || (products.count > 0 && format_of(product) != m_format))
-        launch();
+    if (products.is_full() || (products.count > 0 && format_of(product) != m_format)) launch();
     m_format = format_of(product);
     products.add({product, *form, is_ragged(product)}, blocks_of(product, *form));
     return true;
@@ -122,7 +113,7 @@ bool ThinProducts::take(const RowFold& fold) {
         return false;
     const auto blocks =
         fold.steps * static_cast<int64_t>(ceil_div(DType(fold.source.dtype).size(fold.columns), kFoldBytes));
-    if (m_job.folds.count == m_job.folds.kCapacity) launch();
+    if (m_job.folds.is_full()) launch();
     m_job.folds.add(fold, blocks);
     return true;
 }

@@ -1,0 +1,197 @@
+#include "cuda/grouped_products/grouped_products.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cuda/hopper_kernel.h"
+#include "cuda/matmul_traits.h"
+#include "cuda/tensor_map.h"
+
+namespace rondo::cuda {
+namespace grouped {
+namespace {
+
+int terms_of(const GroupedProduct& grouped) { return grouped.second_a ? 2 : 1; }
+int slabs_of(const Matmul& product) {
+    return static_cast<int>(ceil_div(product.k, box_size(format_of(product))));
+}
+
+Size size_of(const GroupedProduct& grouped) {
+    const Matmul& product = grouped.product;
+    return {static_cast<int>(product.m), static_cast<int>(product.n), slabs_of(product) * terms_of(grouped)};
+}
+
+Target target_of(const Outlet& outlet) {
+    constexpr int kQuad = 4;
+    const auto takes_quads = [](const View& view) { return !view || view.rows_aligned_to(kQuad); };
+    return {outlet.destination,
+            outlet.addend,
+            Divisor(static_cast<int>(std::max<int64_t>(outlet.step_rows, 1))),
+            static_cast<int>(outlet.rows),
+            static_cast<int>(outlet.columns),
+            outlet.columns % kQuad == 0 && takes_quads(outlet.destination) && takes_quads(outlet.addend)};
+}
+
+CUtensorMap map_of(const Matmul& product, const View& matrix, bool along_depth, int64_t lines,
+                   int tile_lines) {
+    const Format format = format_of(product);
+    const cuuint64_t extents[] = {static_cast<cuuint64_t>(along_depth ? product.k : lines),
+                                  static_cast<cuuint64_t>(along_depth ? lines : product.k)};
+    const cuuint64_t pitch_bytes = matrix.row_stride * element_bytes(format);
+    return make_tensor_map(matrix.data, element_bytes(format), extents, &pitch_bytes,
+                           along_depth ? tile_lines : box_size(format), format == Format::TF32);
+}
+
+/// The arguments of a group's two kernels.
+class Jobs {
+public:
+    explicit Jobs(std::byte* workspace) : m_free(workspace) {}
+
+    void add(const GroupedProduct& grouped, const Division& division) {
+        const Matmul& given = grouped.product;
+        const auto m = static_cast<int>(given.m), n = static_cast<int>(given.n);
+        const int column_tiles = ceil_div(n, division.width), tiles = ceil_div(m, kTileRows) * column_tiles;
+        std::byte* const partials = m_free;
+        m_free += partial_bytes(m, n, division.shares);
+        const Product product{.m = m,
+                              .n = n,
+                              .a_along_depth = !given.transpose_a,
+                              .b_along_depth = given.transpose_b,
+                              .width = division.width,
+                              .column_tiles = column_tiles,
+                              .tiles = tiles,
+                              .items = tiles * division.shares,
+                              .blocks = division.blocks,
+                              .first_term = m_terms,
+                              .term_slabs = slabs_of(given),
+                              .slabs = size_of(grouped).slabs,
+                              .share_slabs = division.share_slabs,
+                              .result = route(grouped.result, m, n, division.shares, partials, 0),
+                              .sums_of_a = route(grouped.sums_of_a, m, 1, division.shares, partials, n)};
+        m_multiply.products.add(product, division.blocks);
+        for (const auto& [a, b] : {std::pair{given.a, given.b}, {grouped.second_a, grouped.second_b}}) {
+            if (a)
+                m_multiply.terms[m_terms++] = {map_of(given, a, product.a_along_depth, m, kTileRows),
+                                               map_of(given, b, product.b_along_depth, n, division.width)};
+        }
+    }
+
+    void launch(const Context& context, Format format) const {
+        Launch(context, dim3(m_multiply.products.blocks()), dim3(kMultiplyThreads), kMultiplySharedBytes)
+            .overlapped()
+            .run(multiply_kernel(format), &m_multiply);
+        if (m_add.count > 0)
+            Launch(context, dim3(m_add.blocks()), dim3(kAddThreads)).overlapped().run(add_kernel(), &m_add);
+    }
+
+private:
+    /// What the first kernel writes: the outlet itself, or partial sums that follow those of `earlier`
+    /// columns.
+    Target route(const Outlet& outlet, int rows, int columns, int count, std::byte* partials, int earlier) {
+        if (count == 1 || !outlet.destination) return target_of(outlet);
+        float* const first = reinterpret_cast<float*>(partials) + int64_t{count} * rows * earlier;
+        const Shares shares{first, Divisor(columns), rows * columns, count, target_of(outlet)};
+        m_add.add(shares,
+                  ceil_div(shares.elements, kAddThreads * (shares.are_few() ? Shares::kThreadElements : 1)));
+        return target_of({.destination = View::dense(first, dtype::Float32(), rows, columns),
+                          .rows = rows,
+                          .columns = columns});
+    }
+
+    MultiplyJob m_multiply;
+    AddJob m_add;
+    int m_terms = 0;
+    std::byte* m_free;
+};
+
+bool load_kernels(const Context& context) {
+    return std::ranges::all_of(std::array{Format::FLOAT16, Format::BFLOAT16, Format::TF32, Format::FLOAT32},
+                               [&](Format format) {
+                                   return load_hopper_kernel(context, multiply_kernel(format),
+                                                             kMultiplyThreads, kMultiplySharedBytes);
+                               });
+}
+
+double terms(const Matmul& product) {
+    return static_cast<double>(product.m) * static_cast<double>(product.n) * static_cast<double>(product.k);
+}
+
+}  // namespace
+}  // namespace grouped
+
+GroupedProducts::GroupedProducts(const Context& context)
+    : m_context(context), m_available(grouped::load_kernels(context)) {}
+
+bool GroupedProducts::suit(const Matmul& largest, bool spare_copies) const {
+    constexpr int64_t kMostExtent = 1 << 28;
+    if (!m_available || largest.a.dtype == DTypeEnum::Float64 ||
+        std::max({largest.m, largest.n, largest.k}) >= kMostExtent)
+        return false;
+    // Large products fill the device by themselves, and split_product's Float16 parts multiply twice as fast
+    // as TF32 ones.
+    constexpr double kMostTerms = 4e9, kMostExactTerms = 4e8, kMostExactPaddedTerms = 1.5e9;
+    if (format_of(largest) == Format::FLOAT32)
+        return grouped::terms(largest) < (spare_copies ? kMostExactPaddedTerms : kMostExactTerms);
+    return spare_copies || grouped::terms(largest) < kMostTerms;
+}
+
+size_t GroupedProducts::workspace_bytes(std::span<const Matmul> products) const {
+    constexpr size_t kLeastRoom = size_t{4} << 20;
+    std::vector<grouped::Size> sizes;
+    size_t operands = 0;
+    for (const Matmul& product : products) {
+        if (product.m != 0) sizes.push_back(grouped::size_of({product, {}}));
+        operands += DType(product.a.dtype).size(product.m * product.k);
+    }
+    // In proportion to the caller's own memory.
+    return std::min(grouped::useful_room(sizes, m_context.multiprocessors),
+                    std::max(operands / 8, kLeastRoom));
+}
+
+void GroupedProducts::run(std::span<const GroupedProduct> products, Workspace workspace) const {
+    while (!products.empty()) {
+        size_t count = 0;
+        for (int terms = 0; count < products.size(); ++count) {
+            terms += grouped::terms_of(products[count]);
+            if (terms > grouped::kMostTerms) break;
+        }
+        launch(products.first(count), workspace);
+        products = products.subspan(count);
+    }
+}
+
+std::optional<GroupedProduct> GroupedProducts::as_grouped(const Matmul& product) const {
+    // A projection's depth is short, and a block does not multiply while it writes a tile.
+    const double most_terms = format_of(product) == Format::FLOAT32 ? 1e8 : 1e9;
+    const bool has_form = product.transpose_b && !product.transpose_a && product.n % kPack == 0;
+    if (!has_form || !suit(product, false) || grouped::terms(product) > most_terms ||
+        !is_aligned(product.a) || !is_aligned(product.b))
+        return std::nullopt;
+    View c = product.c;
+    c.step_stride = 0;
+    return GroupedProduct{product, {c, product.accumulate ? c : View{}, product.m, product.n}};
+}
+
+const std::vector<grouped::Division>& GroupedProducts::divisions_of(std::span<const GroupedProduct> products,
+                                                                    size_t room) const {
+    // Bounds the memory of a handle that sees ever new shapes.
+    constexpr size_t kMostKept = 2048;
+    // The kernels index partial sums with an int.
+    constexpr size_t kMostRoom = size_t{1} << 30;
+    decltype(m_divisions)::key_type key{format_of(products.front().product), std::min(room, kMostRoom), {}};
+    auto& [format, bytes, sizes] = key;
+    sizes.reserve(products.size());
+    for (const GroupedProduct& one : products) sizes.push_back(grouped::size_of(one));
+    if (const auto known = m_divisions.find(key); known != m_divisions.end()) return known->second;
+    if (m_divisions.size() == kMostKept) m_divisions.clear();
+    return m_divisions[key] = grouped::divide(format, sizes, m_context.multiprocessors, bytes);
+}
+
+void GroupedProducts::launch(std::span<const GroupedProduct> products, Workspace workspace) const {
+    const std::vector<grouped::Division>& divisions = divisions_of(products, workspace.size);
+    grouped::Jobs jobs(workspace.raw_ptr);
+    for (size_t index = 0; index < products.size(); ++index) jobs.add(products[index], divisions[index]);
+    jobs.launch(m_context, format_of(products.front().product));
+}
+
+}  // namespace rondo::cuda

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "common/device/product_groups.h"
+#include "cuda/context.h"
+#include "cuda/grouped_products/division.h"
+
+namespace rondo::cuda {
+
+/// Groups of products on Hopper's tensor cores. See grouped_products/job.h.
+class GroupedProducts final : public ProductGroups {
+public:
+    explicit GroupedProducts(const Context& context);
+
+    bool suit(const Matmul& largest, bool spare_copies) const override;
+    size_t workspace_bytes(std::span<const Matmul> products) const override;
+    void run(std::span<const GroupedProduct> products, Workspace workspace) const override;
+
+    /// A projection as one of a group, unless it is better run by itself.
+    std::optional<GroupedProduct> as_grouped(const Matmul& product) const;
+
+private:
+    const std::vector<grouped::Division>& divisions_of(std::span<const GroupedProduct> products,
+                                                       size_t room) const;
+    void launch(std::span<const GroupedProduct> products, Workspace workspace) const;
+
+    const Context& m_context;
+    bool m_available;
+    /// The search takes longer than a launch.
+    mutable std::map<std::tuple<Format, size_t, std::vector<grouped::Size>>, std::vector<grouped::Division>>
+        m_divisions;
+};
+
+}  // namespace rondo::cuda
