@@ -230,15 +230,16 @@ def _allocate_gradients(inputs: TensorList, wanted: Sequence[bool]) -> TensorLis
 
 
 def _allocate_together(weights: TensorList, wanted: Sequence[bool]) -> TensorList:
-    """Large CPU gradients share one block. glibc gives several freed ones back to the system, and faulting
-    their pages in again takes longer than a single step's backward pass."""
-    chosen = [weight if wants else None for weight, wants in zip(weights, wanted, strict=True)]
-    present = _present(chosen)
-    sizes = [weight.numel() for weight in present]
-    if sum(sizes) < 1 << 18 or not all(w.is_cpu and w.dtype == present[0].dtype for w in present):
-        return _allocate_gradients(weights, wanted)
-    parts = iter(present[0].new_empty(sum(sizes)).split(sizes))
-    return [None if weight is None else next(parts).view(weight.shape) for weight in chosen]
+    """The gradients share one block, as cuDNN's do. Dozens of allocations would take longer than a small
+    pass, and on the CPU so would faulting in the pages that glibc takes back from several freed ones."""
+    if not any(wanted):
+        return [None] * len(weights)
+    sizes = [weight.numel() if wants else 0 for weight, wants in zip(weights, wanted, strict=True)]
+    parts = weights[0].new_empty(sum(sizes)).split_with_sizes(sizes)
+    return [
+        (part if weight.dim() == 1 else part.view_as(weight)) if wants else None
+        for part, weight, wants in zip(parts, weights, wanted, strict=True)
+    ]
 
 
 def _present(tensors: TensorList) -> list[Tensor]:

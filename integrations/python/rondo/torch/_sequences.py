@@ -118,7 +118,9 @@ class SequenceModule(nn.RNNBase, Generic[State]):
             self.eps,
         )
         # By name, because weight_norm, pruning and functional_call put new tensors there for each call.
-        weights = [getattr(self, name) for name in self._flat_weights_names]
+        # Module's own __getattr__ is slow, so plain parameters bypass it.
+        own: dict[str, Any] = self._parameters
+        weights = [own[name] if name in own else getattr(self, name) for name in self._flat_weights_names]
         return run_recurrent(options, x, states, weights, lengths, resets, zoneout_mask)[:3]
 
 
