@@ -10,7 +10,7 @@ namespace {
 double slab_cost(Format format, const Size& size, int width) {
     constexpr double kLoadedLine = 1.6e-3;
     const double arithmetic = format == Format::FLOAT32 ? 0.15 + 0.0068 * width
-                              : format == Format::TF32  ? 0.14 + 0.0028 * width
+                              : format == Format::TF32  ? 0.16 + 0.0030 * width
                                                         : 0.05 + 0.00235 * width;
     return std::max(arithmetic, kLoadedLine * (std::min(size.m, kTileRows) + std::min(size.n, width)));
 }

@@ -2,7 +2,7 @@
 //
 // Each product has a range of the grid's blocks, which take its items in turn. An item is one share of the
 // depth of one tile. In a block, one thread fetches slabs of depth into a ring of stages, three helper warps
-// give b the form that wgmma needs and sum a, and two warpgroups multiply. Where a depth has several shares,
+// give a 32-bit b the form that wgmma needs, and two warpgroups multiply. Where a depth has several shares,
 // a second kernel adds them in order.
 #pragma once
 

@@ -24,10 +24,19 @@ __device__ __forceinline__ void with_width(int width, auto action) {
     }
 }
 
+/// Each warp reads a little of it, so that the misses of the constant cache come together.
+__device__ __forceinline__ void warm_constants(const Product& product) {
+    constexpr int kWords = sizeof(Product) / sizeof(int), kWarps = kMultiplyThreads / kWarpSize;
+    const int word =
+        reinterpret_cast<const int*>(&product)[threadIdx.x / kWarpSize * (kWords - 1) / (kWarps - 1)];
+    Fixed::get().strips[0].sums[0][threadIdx.x / kWarpSize] = __int_as_float(word);
+}
+
 template <Format format>
 __device__ __forceinline__ void run_block(const Term* terms, const Product& product, int block) {
     let_next_kernel_start();
-    Fixed::get().initialize();
+    Fixed::get().initialize<format>();
+    warm_constants(product);
     if (threadIdx.x == kWarpSize) {
         for (const CUtensorMap* map : {&terms->a, &terms->b})
             asm volatile("prefetch.tensormap [%0];" ::"l"(map));
@@ -40,14 +49,17 @@ __device__ __forceinline__ void run_block(const Term* terms, const Product& prod
         with_width<format>(product.width, role);
     };
     if (group == 0) {
-        asm volatile("setmaxnreg.dec.sync.aligned.u32 104;");
+        asm volatile("setmaxnreg.dec.sync.aligned.u32 88;");
         if (warp > 0) {
-            play([&]<int width>() { help<format, width>(product, block); });
+            if constexpr (element_bytes(format) == 4) {
+                if (needs_helpers<format>(product))
+                    play([&]<int width>() { help<format, width>(product, block, warp - 1); });
+            }
         } else if (is_elected()) {
             play([&]<int width>() { produce<format, width>(terms, product, block); });
         }
     } else {
-        asm volatile("setmaxnreg.inc.sync.aligned.u32 200;");
+        asm volatile("setmaxnreg.inc.sync.aligned.u32 208;");
         play([&]<int width>() { consume<format, width>(product, block, group - 1); });
     }
 }

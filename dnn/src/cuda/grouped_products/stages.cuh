@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cuda/grouped_products/target.cuh"
+#include "cuda/mma.cuh"
+#include "cuda/pair.cuh"
 #include "cuda/ring.cuh"
 
 namespace rondo::cuda::grouped {
@@ -13,6 +15,11 @@ constexpr int kHelperWarps = kGroupWarps - 1;
 constexpr int kConsumerWarps = 2 * kGroupWarps;
 constexpr int kWarpRows = kTileRows / kConsumerWarps;
 constexpr int kMostStages = 8;
+/// The products that take one slab.
+constexpr int kSlices = 4;
+
+__device__ inline int consumer_warp() { return threadIdx.x / kWarpSize - kGroupWarps; }
+__device__ inline uint32_t address_of(const void* shared) { return __cvta_generic_to_shared(shared); }
 
 /// The 16 bytes that are the `chunk`-th of a swizzled row.
 __device__ inline unsigned swizzled(unsigned row, unsigned chunk) {
@@ -48,10 +55,12 @@ struct Strip {
 
 /// What has one place whatever the width.
 struct Fixed {
+    /// Eight lines of a 16-bit b, which give the sums of a.
+    unsigned ones[8 * kBoxRowBytes / sizeof(unsigned)];
     Strip strips[kConsumerWarps];
     uint64_t full[kMostStages], ready[kMostStages], empty[kMostStages];
 
-    static constexpr int kOffset = 204 << 10;
+    static constexpr int kOffset = 200 << 10;
 
     __device__ static std::byte* memory() {
         // The swizzle counts from a multiple of 1024.
@@ -60,11 +69,16 @@ struct Fixed {
     }
     __device__ static Fixed& get() { return *reinterpret_cast<Fixed*>(memory() + kOffset); }
 
+    template <Format format>
     __device__ void initialize() {
+        if (element_bytes(format) == 2 && threadIdx.x < std::size(ones)) {
+            ones[threadIdx.x] = Pair<ElementOf<format>>::of(1, 1).word[0];
+            ptx::fence_proxy_async(ptx::space_shared);
+        }
         if (threadIdx.x >= kMostStages) return;
         ptx::mbarrier_init(&full[threadIdx.x], 1);
         ptx::mbarrier_init(&ready[threadIdx.x], kHelperWarps);
-        ptx::mbarrier_init(&empty[threadIdx.x], kHelperWarps + kConsumerWarps);
+        ptx::mbarrier_init(&empty[threadIdx.x], kConsumerWarps);
         ptx::fence_mbarrier_init(ptx::sem_release, ptx::scope_cluster);
     }
 };

@@ -5,6 +5,7 @@
 #include "cuda/matrix_mul/boxes.cuh"
 #include "cuda/split_product/split_line.cuh"
 #include "cuda/split_product/stages.cuh"
+#include "cuda/turn.cuh"
 
 namespace rondo::cuda::split {
 
@@ -55,28 +56,6 @@ private:
             second = {both[0].y, both[1].y, both[2].y, both[3].y};
         }
     }
-};
-
-/// The right to start products, which the warpgroups pass back and forth.
-class Turn {
-public:
-    __device__ explicit Turn(int group) : m_group(group) {
-        if (group == 1) pass();
-    }
-
-    __device__ void take() const {
-        asm volatile("bar.sync %0, %1;" ::"r"(1 + m_group), "n"(kConsumerThreads) : "memory");
-    }
-    __device__ void pass() const {
-        asm volatile("bar.arrive %0, %1;" ::"r"(2 - m_group), "n"(kConsumerThreads) : "memory");
-    }
-    /// Leaves no barrier half met.
-    __device__ void finish() const {
-        if (m_group == 0) take();
-    }
-
-private:
-    int m_group;
 };
 
 /// A thread's sums of an item: its two streamed lines by four neighbours of every 16 packed lines.
