@@ -38,7 +38,7 @@ private:
         std::vector<Sweep> sweeps;
         Wave wave;
         for (const Task& task : tasks) {
-            const View rows = chunk_view(lane_of(task).gates, m_row.width);
+            const View rows = chunk_view(lane_of(task).gates, m_stack.memory.pitch(m_row.width));
             Sweep& sweep = sweeps.emplace_back(begin_sweep(task));
             sweep.inputs = in_run_order(output_gradient(task), task);
             sweep.outputs = in_run_order(rows, task);

@@ -138,6 +138,13 @@ void book_matmul(StackMemory& memory, MemoryPlan& plan, const BranchBytes& needs
 
 }  // namespace
 
+int64_t StackMemory::pitch(int64_t width) const {
+    // A group's loads of a row that starts on a cache line touch half as many lines.
+    constexpr int64_t kLineBytes = 128, kLeastLines = 8;
+    const int64_t line = kLineBytes / static_cast<int64_t>(storage.size());
+    return order.grouped && width > kLeastLines * line ? round_up(width, line) : width;
+}
+
 StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const Sweeper::Needs& needs,
                          const Primitives& primitives)
     : storage(primitives.storage_dtype(problem.dtype)),
@@ -161,10 +168,10 @@ StackMemory::StackMemory(const Problem& problem, const Schedule& schedule, const
             lane.padded_weights[kind] =
                 plan.book(copy_elements(problem, kind, converts || needs.must_align(kind)), storage);
         }
-        lane.staged_input = plan.book(rows * staged_width, storage);
+        lane.staged_input = plan.book(rows * pitch(staged_width), storage);
         lane.staged_gradient =
-            order.shares_staging ? lane.staged_input : plan.book(rows * staged_width, storage);
-        if (!needs.projects_inputs) lane.gates = plan.book(rows * gates_width, storage);
+            order.shares_staging ? lane.staged_input : plan.book(rows * pitch(staged_width), storage);
+        if (!needs.projects_inputs) lane.gates = plan.book(rows * pitch(gates_width), storage);
         if (problem.has_lengths || problem.has_resets) lane.controls = plan.book(rows, dtype::Int32());
         if (problem.masks_zoneout) lane.zoneout_mask = plan.book(rows * state_width, storage);
         if (chunked || schedule.defers_state_product) lane.h = plan.book(problem.batch * state_width, real);

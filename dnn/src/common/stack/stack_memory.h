@@ -34,6 +34,9 @@ struct StackMemory {
     StackMemory(const Problem& problem, const Schedule& schedule, const Sweeper::Needs& needs,
                 const Primitives& primitives);
 
+    /// Of a buffer whose rows have this padded width. It never shrinks as that grows.
+    int64_t pitch(int64_t width) const;
+
     DType storage;
     BulkOrder order;
     std::vector<LaneMemory> lanes;

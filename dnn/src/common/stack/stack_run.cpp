@@ -102,6 +102,7 @@ Transfer StackRun::input_staging(const Task& task) const {
     const bool first = task.layer == 0;
     const int64_t width = m_problem.layer_input_size(task.layer);
     Transfer staged = staging(task, lane_of(task).staged_input, input_sequence(task), width);
+    staged.destination = chunk_view(lane_of(task).staged_input, m_stack.memory.pitch(padded(width)));
     if (!first) staged.mask = dropout_after(task.layer - 1);
     if (!first && m_problem.sums_directions) staged.addend = staged.source.from(0, 0, width);
     // The padding of x may hold NaN, which a sum over rows would spread. Inner outputs are zero there.
