@@ -15,7 +15,7 @@ function(add_kernels_per_format folder)
     set(sources ${sources} PARENT_SCOPE)
 endfunction()
 
-foreach(folder resident narrow tiled)
+foreach(folder resident narrow compact tiled)
     add_kernels_per_format(${folder} FLOAT16 BFLOAT16 TF32 FLOAT32)
 endforeach()
 add_kernels_per_format(phased FLOAT16 BFLOAT16 FLOAT32)

@@ -14,6 +14,8 @@ std::unique_ptr<recurrent::RecurrentAlgorithm> make_resident(const Context& cont
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_narrow(const Context& context, Primitives& primitives);
 /// The same with a block for each row, for the smallest layers.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_solo(const Context& context, Primitives& primitives);
+/// One launch for a small layer's products and cells, or for those of a whole one-way stack.
+std::unique_ptr<recurrent::RecurrentAlgorithm> make_compact(const Context& context, Primitives& primitives);
 /// One launch per chunk of time, as wgmma products with the cell as their epilogue. Meant for wide batches.
 std::unique_ptr<recurrent::RecurrentAlgorithm> make_tiled(const Context& context, Primitives& primitives);
 /// One launch per chunk of time for any cell, with as much of the weights on chip as fits.

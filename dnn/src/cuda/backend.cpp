@@ -33,6 +33,7 @@ public:
         tables.recurrent.add(make_resident(m_context, *m_primitives));
         tables.recurrent.add(make_narrow(m_context, *m_primitives));
         tables.recurrent.add(make_solo(m_context, *m_primitives));
+        tables.recurrent.add(make_compact(m_context, *m_primitives));
         tables.recurrent.add(make_tiled(m_context, *m_primitives));
         tables.recurrent.add(make_phased(m_context, *m_primitives));
         tables.recurrent.add(make_fused_step(m_context, *m_primitives));

@@ -56,6 +56,23 @@ inline const char* why_not_fusable(const recurrent::Problem& problem) {
     return problem.batch > kMostRows ? "it takes at most 2^30 rows" : nullptr;
 }
 
+/// Whether forward may round h to Float16 under one scale for each row, which is what TF32 keeps of it. No h
+/// passes the larger of 1 and its row's initial state, and the biases hide an error of 2^-39 of that.
+inline bool has_bounded_h(const recurrent::Problem& problem) {
+    using enum param::ActivationKind;
+    const auto saturates = [](const CellOptions& options) {
+        return options.candidate.kind == TANH || options.candidate.kind == SIGMOID;
+    };
+    return format_of(problem) == Format::TF32 && !problem.backward && problem.bias &&
+           !problem.masks_zoneout && std::ranges::all_of(problem.options, saturates);
+}
+
+/// Whether the steps after the first can have an h above 1. Only a GRU's can, or those of a row that skips
+/// some.
+RONDO_INLINE constexpr bool keeps_initial_h(CellShape cell, bool has_options) {
+    return !cell.adds_sums || has_options;
+}
+
 /// A problem's cell and the columns of its buffers, as a kernel argument.
 struct CellPlan {
     recurrent::CellKind cell;

@@ -47,6 +47,23 @@ public:
             : "memory");
     }
 
+    template <int count>
+    __device__ void send(int peer, int address, const unsigned (&words)[count]) const {
+        if constexpr (count == 1) {
+            asm volatile(
+                "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(
+                    in_peer(address, peer)),
+                "r"(words[0]), "r"(in_peer(m_barrier, peer))
+                : "memory");
+        } else {
+            asm volatile(
+                "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.b32 [%0], {%1, %2}, [%3];" ::
+                    "r"(in_peer(address, peer)),
+                "r"(words[0]), "r"(words[1]), "r"(in_peer(m_barrier, peer))
+                : "memory");
+        }
+    }
+
 private:
     /// cuda::ptx has no mapa, and its st_async would convert generic pointers back and forth.
     __device__ static int in_peer(int address, int peer) {

@@ -5,6 +5,7 @@
 #include "common/cells/rnn.h"
 #include "cuda/mma.cuh"
 #include "cuda/pair.cuh"
+#include "cuda/shared_address.cuh"
 #include "cuda/unit_step.cuh"
 
 namespace rondo::cuda {
@@ -16,9 +17,25 @@ struct alignas(16) States {
     State<float> unit[2];
 };
 
+/// A plain RNN's activation is picked by selects. Branches would take a thread's units one after another, at
+/// more than the cost of computing every candidate.
+template <class Math>
+struct BranchlessFunctions : UsualFunctions<Math, float> {
+    using UsualFunctions<Math, float>::UsualFunctions;
+
+    __device__ __forceinline__ Sloped<float> plain(float x) const {
+        using enum param::ActivationKind;
+        const auto pick = [&](param::ActivationKind kind, Sloped<float> yes, Sloped<float> no) {
+            return choose(this->plain_kind == kind, {settled(yes.value), yes.slope}, no);
+        };
+        return pick(TANH, sloped_tanh<Math>(x),
+                    pick(SIGMOID, sloped_sigmoid<Math>(x), pick(RELU, sloped_relu(x), {x, 1})));
+    }
+};
+
 template <Format format>
 using FunctionsOf =
-    UsualFunctions<std::conditional_t<format == Format::FLOAT32, AccurateMath, FastMath>, float>;
+    BranchlessFunctions<std::conditional_t<format == Format::FLOAT32, AccurateMath, FastMath>>;
 
 /// Calls `action.operator()<Cell>()` for a cell that why_not_fusable() lets through.
 __device__ __forceinline__ void with_cell(recurrent::CellKind cell, auto action) {

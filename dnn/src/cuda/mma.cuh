@@ -36,6 +36,10 @@ struct Sums {
         return {__float_as_uint(row[0].x), __float_as_uint(row[0].y), __float_as_uint(row[1].x),
                 __float_as_uint(row[1].y)};
     }
+    __device__ void scale(float factor) {
+        row[0] = {row[0].x * factor, row[0].y * factor};
+        row[1] = {row[1].x * factor, row[1].y * factor};
+    }
     /// Adds other·scale, with a scale per batch row.
     __device__ void add(const Sums& other, float first_scale = 1, float second_scale = 1) {
         row[0] = {row[0].x + other.row[0].x * first_scale, row[0].y + other.row[0].y * first_scale};
@@ -51,26 +55,30 @@ __device__ inline uint4 weight_fragment(Quad first_row, Quad second_row) {
     return {first_row.x, second_row.x, first_row.y, second_row.y};
 }
 
+/// With float, a Quad is two depths of TF32.
 template <class Element>
 __device__ __forceinline__ void multiply_add(Sums& sums, uint4 weights, Quad operand) {
-#define RONDO_MMA(type)                                                                      \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                               \
+#define RONDO_MMA(depth, type)                                                               \
+    asm("mma.sync.aligned.m16n8k" depth ".row.col.f32." type "." type                        \
         ".f32 "                                                                              \
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                    \
         : "+f"(sums.row[0].x), "+f"(sums.row[1].x), "+f"(sums.row[0].y), "+f"(sums.row[1].y) \
         : "r"(weights.x), "r"(weights.y), "r"(weights.z), "r"(weights.w), "r"(operand.x), "r"(operand.y))
-    if constexpr (std::is_same_v<Element, __nv_bfloat16>) {
-        RONDO_MMA("bf16");
+    if constexpr (std::is_same_v<Element, float>) {
+        RONDO_MMA("8", "tf32");
+    } else if constexpr (std::is_same_v<Element, __nv_bfloat16>) {
+        RONDO_MMA("16", "bf16");
     } else {
-        RONDO_MMA("f16");
+        RONDO_MMA("16", "f16");
     }
 #undef RONDO_MMA
 }
 
 /// The power of two that brings `largest` just under Float16's top, and its inverse.
 struct Scale {
-    float up, down;
+    float up = 1, down = 1;
 
+    Scale() = default;
     __device__ explicit Scale(float largest) {
         constexpr int kBias = 127, kTarget = 14, kMantissaBits = 23;
         const int exponent = max(__float_as_int(largest) >> kMantissaBits, kTarget + 1);

@@ -27,4 +27,10 @@ __device__ __forceinline__ T& shared_at(int address) {
     return *static_cast<T*>(__cvta_shared_to_generic(static_cast<unsigned>(address)));
 }
 
+/// The whole block zeroes the bytes between two offsets, which are multiples of 16.
+__device__ inline void clear_shared(int first, int end) {
+    for (int offset = first + threadIdx.x * sizeof(uint4); offset < end; offset += blockDim.x * sizeof(uint4))
+        shared_at<uint4>(shared_address(offset)) = {};
+}
+
 }  // namespace rondo::cuda

@@ -42,10 +42,12 @@ namespace rondo::cuda {
 /// Starts sums += a·b for 64 rows and 2·count columns; without `adds`, sums = a·b.
 template <class T, bool a_along_k, bool b_along_k, bool adds = true, int count>
 __device__ void start_product(float (&sums)[count], uint64_t a, uint64_t b) {
-    static_assert(count == 16 || count == 48 || (count % 32 == 0 && count <= 128));
+    static_assert(count == 16 || count == 24 || count == 48 || (count % 32 == 0 && count <= 128));
 #define RONDO_OPERANDS "l"(a), "l"(b), "n"(a_along_k ? 0 : 1), "n"(b_along_k ? 0 : 1), "n"(adds ? 1 : 0)
     RONDO_WGMMA(32, RONDO_FIRST_16 "}, %16, %17, %20, 1, 1, %18, %19;",
                 RONDO_SUMS_16(0) : RONDO_OPERANDS)
+    RONDO_WGMMA(48, RONDO_FIRST_24 "}, %24, %25, %28, 1, 1, %26, %27;",
+                RONDO_SUMS_16(0), RONDO_SUMS_8(16) : RONDO_OPERANDS)
     RONDO_WGMMA(64, RONDO_FIRST_32 "}, %32, %33, %36, 1, 1, %34, %35;",
                 RONDO_SUMS_32(0) : RONDO_OPERANDS)
     RONDO_WGMMA(96, RONDO_FIRST_48 "}, %48, %49, %52, 1, 1, %50, %51;",

@@ -196,6 +196,11 @@ Scenario draw_single_step(Random& random, DrawLimits limits, DType dtype, bool t
     return Drawer(random, limits, dtype, tf32).single_step();
 }
 
+Scenario random_scenario(AnyParam param, Sizes sizes, NumberFormat format, Random& random) {
+    if (format.tf32) std::visit([](auto& fields) { fields.compute_mode = param::ComputeMode::TF32; }, param);
+    return harness::random_scenario(param, sizes, format.dtype, random);
+}
+
 void check_draws(Checker& checker, int count, DrawLimits limits, uint32_t first_seed,
                  const std::vector<NumberFormat>& formats, decltype(draw_sequence) draw) {
     for (int index = 0; index < count; ++index) {

@@ -23,6 +23,9 @@ struct NumberFormat {
 inline const std::vector<NumberFormat> kFastFormats{
     {dtype::Float16()}, {dtype::BFloat16()}, {dtype::Float32(), true}, {dtype::Float32()}};
 
+using harness::random_scenario;
+Scenario random_scenario(AnyParam param, Sizes sizes, NumberFormat format, Random& random);
+
 /// Checks `count` draws from consecutive seeds. They take the formats in turn, and every third runs in
 /// chunks.
 void check_draws(Checker& checker, int count, DrawLimits limits, uint32_t first_seed,

@@ -76,6 +76,7 @@ void expect_all_to_finish(const Scenario& scenario, const std::string& algorithm
 struct Load {
     uint32_t hidden;
     Sizes sizes;
+    uint32_t layers = 1;
 };
 
 class CudaContention : public HandleTest, public ::testing::WithParamInterface<Load> {
@@ -83,8 +84,9 @@ class CudaContention : public HandleTest, public ::testing::WithParamInterface<L
 };
 
 TEST_P(CudaContention, FourStreamsBesideALargeProductFinishAndMatch) {
-    const Scenario scenario = random_scenario(param::LSTM{.hidden_size = GetParam().hidden}, GetParam().sizes,
-                                              dtype::BFloat16(), m_random);
+    const Scenario scenario =
+        random_scenario(param::LSTM{.num_layers = GetParam().layers, .hidden_size = GetParam().hidden},
+                        GetParam().sizes, dtype::BFloat16(), m_random);
     BusyStream busy(m_random);
     const PlacedScenario placed(*m_handle, scenario);
     for (const AlgorithmInfo& info : placed.backward.op->algorithms(placed.arguments)) {
@@ -93,10 +95,10 @@ TEST_P(CudaContention, FourStreamsBesideALargeProductFinishAndMatch) {
     }
 }
 
-// Blocks that meet in L2, in a cluster, and over the whole chip.
+// Blocks that meet in L2, in a cluster, over the whole chip, and in chains of layers.
 INSTANTIATE_TEST_SUITE_P(Loads, CudaContention,
                          ::testing::Values(Load{1024, {512, 16, 16}}, Load{256, {512, 4, 16}},
-                                           Load{256, {8, 1100, 16}}));
+                                           Load{256, {8, 1100, 16}}, Load{40, {90, 600, 16}, 3}));
 
 TEST_F(Cuda, TwentyRunsBesideALargeProductHaveTheSameBits) {
     BusyStream busy(m_random);
@@ -115,11 +117,13 @@ TEST_F(Cuda, TwentyRunsBesideALargeProductHaveTheSameBits) {
 std::unique_ptr<Worker> poisoned_worker(const std::string& algorithm, int seed) {
     Random random(seed);
     const NumberFormat format = kFastFormats[seed % kFastFormats.size()];
-    param::LSTM param{.hidden_size =
-                          static_cast<uint32_t>(8 + random() % (algorithm == "narrow" ? 250 : 900))};
-    if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
-    const Sizes sizes{2 + random() % 6, 4 + random() % (algorithm == "narrow" ? 3 : 80), 8};
-    Scenario scenario = random_scenario(param, sizes, format.dtype, random);
+    // compact's blocks wait for each other only in a stack, of small layers.
+    const bool stacks = algorithm == "compact";
+    const uint32_t widths = stacks ? 56 : (algorithm == "narrow" ? 250 : 900);
+    param::LSTM param{.num_layers = stacks ? 3U : 1U,
+                      .hidden_size = static_cast<uint32_t>(8 + random() % widths)};
+    const Sizes sizes{2 + random() % (stacks ? 40 : 6), 4 + random() % (algorithm == "narrow" ? 3 : 80), 8};
+    Scenario scenario = random_scenario(param, sizes, format, random);
     scenario.inputs[X].values[sizes.input] = INFINITY;
     scenario.inputs[X].values[2 * sizes.input] = NAN;
     scenario.unwanted = {DWEIGHTS};
@@ -155,7 +159,8 @@ TEST_F(Cuda, TenThousandRunsOnNanAndInfinityKeepTheirBits) {
 }
 
 TEST_F(CudaOnHopper, TenThousandRunsOnNanAndInfinityKeepTheirBits) {
-    for (const char* algorithm : {"narrow", "tiled"}) expect_steady_under_load(algorithm, 10000, m_random);
+    for (const char* algorithm : {"narrow", "compact", "tiled"})
+        expect_steady_under_load(algorithm, 10000, m_random);
 }
 
 }  // namespace

@@ -8,12 +8,8 @@ namespace rondo::test {
 namespace {
 
 /// Calls check(scenario) in each format.
-template <class Param>
-void in_each_format(Param param, Sizes sizes, Random& random, auto check) {
-    for (const NumberFormat format : kFastFormats) {
-        param.compute_mode = format.tf32 ? param::ComputeMode::TF32 : param::ComputeMode::DEFAULT;
-        check(random_scenario(param, sizes, format.dtype, random));
-    }
+void in_each_format(const AnyParam& param, Sizes sizes, Random& random, auto check) {
+    for (const NumberFormat format : kFastFormats) check(random_scenario(param, sizes, format, random));
 }
 
 /// Every algorithm has the same bulk products, so one will do.

@@ -24,10 +24,8 @@ TEST_F(Cuda, PhasedRunsWideLayers) {
     check_phased(*m_handle, 16, {.steps = 6, .batch = 20, .width = 1100, .layers = 1});
 }
 
-template <class Param>
-void check_format(Handle& handle, Param param, Sizes sizes, NumberFormat format, Random& random) {
-    if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
-    Scenario scenario = random_scenario(param, sizes, format.dtype, random);
+void check_format(Handle& handle, const AnyParam& param, Sizes sizes, NumberFormat format, Random& random) {
+    Scenario scenario = random_scenario(param, sizes, format, random);
     scenario.unwanted = {DWEIGHTS};
     Checker checker(handle);
     checker.check(scenario);

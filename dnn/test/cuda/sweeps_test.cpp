@@ -34,6 +34,32 @@ TEST_F(Cuda, SoloRunsTheSmallestLayers) {
     check_sweep(*m_handle, "solo", 200, 25, {.steps = 11, .batch = 24, .width = 100, .layers = 2});
 }
 
+TEST_F(CudaOnHopper, CompactRunsSmallLayers) {
+    check_sweep(*m_handle, "compact", 160, 50, {.steps = 23, .batch = 24, .width = 128, .layers = 3});
+}
+
+// Enough steps to lap the rings between layers, and enough rows for several blocks on each multiprocessor.
+TEST_F(CudaOnHopper, CompactChainsTheLayersOfAStack) {
+    Checker checker(*m_handle);
+    int scenarios = 0;
+    for (const NumberFormat format : kFastFormats) {
+        const auto check = [&](auto param, Sizes sizes) {
+            checker.only("compact").in_chunks(++scenarios % 2 == 0);
+            Scenario scenario = random_scenario(param, sizes, format, m_random);
+            std::vector<double> lengths(sizes.batch);
+            for (double& length : lengths) length = static_cast<double>(m_random() % (sizes.steps + 1));
+            if (scenarios % 3 == 0) scenario.lengths = {{sizes.batch}, dtype::Int32(), lengths};
+            checker.check(scenario);
+        };
+        check(param::LSTM{.num_layers = 5, .hidden_size = 19}, {61, 5, 45});
+        check(param::LSTM{.num_layers = 2, .hidden_size = 64, .reverse = true}, {38, 3, 7});
+        check(param::GRU{.num_layers = 3, .hidden_size = 41}, {35, 9, 41});
+        check(param::GRU{.num_layers = 3, .hidden_size = 10}, {19, 1301, 12});
+        check(param::RNN{.num_layers = 4, .hidden_size = 99}, {21, 330, 16});
+    }
+    EXPECT_EQ(checker.runs("compact"), scenarios);
+}
+
 TEST_F(CudaOnHopper, NarrowRunsSmallLayers) {
     check_sweep(*m_handle, "narrow", 100, 90, {.steps = 9, .batch = 24, .width = 190, .layers = 3});
 }
@@ -51,8 +77,7 @@ TEST_F(CudaOnHopper, TiledSkipsThePaddingOfSortedRows) {
     constexpr size_t kSteps = 9, kBatch = 700;
     for (const NumberFormat format : kFastFormats) {
         param::LSTM param{.bidirectional = true, .hidden_size = 72};
-        if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
-        Scenario scenario = random_scenario(param, {kSteps, kBatch, 70}, format.dtype, m_random);
+        Scenario scenario = random_scenario(param, {kSteps, kBatch, 70}, format, m_random);
         std::vector<double> lengths(kBatch);
         for (size_t row = 0; row < kBatch; ++row) {
             const size_t length = kSteps - row * (kSteps + 2) / (kBatch + 100);
@@ -66,8 +91,7 @@ TEST_F(CudaOnHopper, TiledSkipsThePaddingOfSortedRows) {
 TEST_F(Cuda, ResidentRunsLongStacksAsAWavefront) {
     for (const NumberFormat format : kFastFormats) {
         param::LSTM param{.num_layers = 5, .hidden_size = 40, .dropout = 0.1F, .reverse = format.tf32};
-        if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
-        Scenario scenario = random_scenario(param, {700, 3, 12}, format.dtype, m_random);
+        Scenario scenario = random_scenario(param, {700, 3, 12}, format, m_random);
         scenario.lengths = {{3}, dtype::Int32(), {700, 91, 433}};
         Checker(*m_handle).check(scenario);
     }
@@ -78,8 +102,7 @@ TEST_F(Cuda, InputsOfOddWidthKeepTheirRowsApart) {
     for (const NumberFormat format : kFastFormats) {
         for (const size_t batch : {size_t{3}, size_t{2900}}) {
             param::GRU param{.num_layers = 2, .hidden_size = 21};
-            if (format.tf32) param.compute_mode = param::ComputeMode::TF32;
-            Scenario scenario = random_scenario(param, {4, batch, 203}, format.dtype, m_random);
+            Scenario scenario = random_scenario(param, {4, batch, 203}, format, m_random);
             scenario.with_backward = false;
             const Values expected = reference_results(scenario);
             for (const Role role : {X, HX}) {
@@ -118,6 +141,39 @@ TEST_F(Cuda, Float32KeepsItsAccuracyInEveryRange) {
                           1e-5);
         }
     });
+}
+
+// Some kernels round h to Float16 in TF32, under scales that must follow each row and each part of the
+// weights.
+TEST_F(Cuda, Tf32TakesLargeStatesAndUnevenWeights) {
+    static constexpr size_t kWidth = 200, kBatch = 3;
+    const auto check = [&](auto param, const std::vector<double>& state_scales) {
+        param.compute_mode = param::ComputeMode::TF32;
+        Scenario scenario = random_scenario(param, {5, kBatch, kWidth}, dtype::Float32(), m_random);
+        scenario.with_backward = false;
+        const auto scale = [&](Role role, auto factor_at) {
+            HostTensor& tensor = scenario.inputs[role];
+            for (size_t index = 0; index < tensor.values.size(); ++index)
+                tensor.values[index] *= factor_at(index);
+            tensor = {tensor.shape, tensor.dtype, tensor.values};
+        };
+        // One large value decides each gate of its row, so that no rounding is magnified.
+        scale(HX, [&](size_t index) { return index % kWidth == 150 ? state_scales[index / kWidth] : 1; });
+        scale(X, [](size_t index) { return index % (7 * kWidth) == 3 ? 1e20 : 1; });
+        scale(WEIGHTS, [](size_t index) { return index % kWidth / 64 == 1 ? 1e-6 : 1; });
+        const Values expected = reference_results(scenario);
+        Checker(*m_handle).inspect(scenario, [&](const Values& results) {
+            for (size_t row = 0; row < kBatch; ++row) {
+                const auto first_units = [&](const Values& of) {
+                    return slice(slice(of.at(Y), 1, row, 1), 2, 0, 150);
+                };
+                EXPECT_LE(error_of(first_units(results), first_units(expected)),
+                          accuracy_bound(dtype::Float32(), true));
+            }
+        });
+    };
+    check(param::LSTM{.hidden_size = kWidth}, {1, 1e5, 1e25});
+    check(param::GRU{.hidden_size = kWidth}, {1, 1e5, 1e7});
 }
 
 TEST_F(Cuda, ReluHasItsGradientInNarrowTypes) {

@@ -1,6 +1,7 @@
 // Every algorithm, with blocks that meet in each way, at sizes that compute-sanitizer can afford. Each has a
 // test to itself, so that a report names its cause.
 #include "common/checker.h"
+#include "common/draw.h"
 #include "common/layer_norm_cases.h"
 #include "common/matrix_mul_cases.h"
 #include "cuda/hopper_test.h"
@@ -8,18 +9,21 @@
 namespace rondo::test {
 namespace {
 
-/// Layers of one block, of a cluster and of many blocks; a single step; and a cell with norms.
-std::vector<Scenario> stops(DType dtype, Random& random) {
-    Scenario ragged = random_scenario(param::LSTM{.hidden_size = 200}, {3, 2, 16}, dtype, random);
+/// Layers of one block, alone and in a chain, of a cluster and of many blocks; a single step; and a cell with
+/// norms.
+std::vector<Scenario> stops(NumberFormat format, Random& random) {
+    Scenario ragged = random_scenario(param::LSTM{.hidden_size = 200}, {3, 2, 16}, format, random);
     ragged.lengths = {{2}, dtype::Int32(), {3, 1}};
-    return {random_scenario(param::GRU{.bidirectional = true, .hidden_size = 37}, {3, 3, 9}, dtype, random),
-            ragged, random_scenario(param::GRU{.hidden_size = 840}, {3, 5, 8}, dtype, random),
-            random_scenario(param::LSTMCell{}, {1, 5, 24, 40}, dtype, random),
-            random_scenario(param::LayerNormLSTM{.hidden_size = 48}, {2, 5, 24}, dtype, random)};
+    return {random_scenario(param::GRU{.bidirectional = true, .hidden_size = 37}, {3, 3, 9}, format, random),
+            random_scenario(param::LSTM{.num_layers = 3, .hidden_size = 20}, {22, 2, 5}, format, random),
+            ragged,
+            random_scenario(param::GRU{.hidden_size = 840}, {3, 5, 8}, format, random),
+            random_scenario(param::LSTMCell{}, {1, 5, 24, 40}, format, random),
+            random_scenario(param::LayerNormLSTM{.hidden_size = 48}, {2, 5, 24}, format, random)};
 }
 
 template <class Fixture>
-class Tour : public Fixture, public ::testing::WithParamInterface<DType> {
+class Tour : public Fixture, public ::testing::WithParamInterface<NumberFormat> {
 protected:
     void visit_with(const std::string& algorithm) {
         Checker checker(*this->m_handle);
@@ -38,6 +42,7 @@ TEST_P(CudaTour, Phased) { visit_with("phased"); }
 TEST_P(CudaTour, FusedStep) { visit_with("fused_step"); }
 TEST_P(CudaTour, Stepwise) { visit_with("stepwise"); }
 TEST_P(CudaTourOfHopper, Narrow) { visit_with("narrow"); }
+TEST_P(CudaTourOfHopper, Compact) { visit_with("compact"); }
 TEST_P(CudaTourOfHopper, Tiled) { visit_with("tiled"); }
 
 // Enough rows that the weights' gradients have shares of the depth.
@@ -49,17 +54,18 @@ TEST_P(CudaTourOfHopper, GroupedProducts) {
 TEST_P(CudaTour, LayerNorm) {
     LayerChecker checker(*m_handle);
     for (const TensorShape& shape : {TensorShape{50, 101}, {5, 2048}, {3, 40000}})
-        NormCase::plain(shape, GetParam(), m_random).check(checker, m_random);
+        NormCase::plain(shape, GetParam().dtype, m_random).check(checker, m_random);
 }
 
 TEST_P(CudaTour, Products) {
     LayerChecker checker(*m_handle);
-    ProductCase::drawn(130, 136, 200, GetParam(), m_random, 8).check(checker);
-    ProductCase::drawn(300, 136, 1000, GetParam(), m_random, 8).check(checker);
+    ProductCase::drawn(130, 136, 200, GetParam().dtype, m_random, 8).check(checker);
+    ProductCase::drawn(300, 136, 1000, GetParam().dtype, m_random, 8).check(checker);
 }
 
-const auto kTypes = ::testing::Values(dtype::BFloat16(), dtype::Float32());
-const auto kTypeName = [](const auto& type) { return type.param.name(); };
+const auto kTypes = ::testing::Values(NumberFormat{dtype::BFloat16()}, NumberFormat{dtype::Float32(), true},
+                                      NumberFormat{dtype::Float32()});
+const auto kTypeName = [](const auto& type) { return type.param.tf32 ? "Tf32" : type.param.dtype.name(); };
 INSTANTIATE_TEST_SUITE_P(Types, CudaTour, kTypes, kTypeName);
 INSTANTIATE_TEST_SUITE_P(Types, CudaTourOfHopper, kTypes, kTypeName);
 

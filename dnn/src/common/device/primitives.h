@@ -91,7 +91,7 @@ public:
         for (const RowFold& fold : folds) fold_rows(fold);
     }
 
-    /// Whether run_together() gives the product no launch of its own.
+    /// Whether run_together() lets the product share a launch with others.
     virtual bool is_thin(const Matmul& /*product*/) const { return false; }
     /// For a·bᵀ where a is ragged, with rows that start anywhere and a k that is not whole packs, and b's
     /// rows are padded with zeros: whether run_together() is faster on that than on a padded copy of a.

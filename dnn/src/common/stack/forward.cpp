@@ -25,6 +25,7 @@ private:
                     ? sweep_input(task)
                     : projections.emplace_back(projection(task, sweep.weights[kInputWeight])).c;
             sweep.inputs = in_run_order(inputs, task);
+            if (task.feeds && !m_problem.has_reserve) continue;
             sweep.outputs = in_run_order(
                 output_of(task.layer).from(task.first_step, 0, task.direction * m_problem.state_size()),
                 task);
@@ -37,9 +38,10 @@ private:
     }
 
     View sweep_input(const Task& task) {
-        const View ragged =
-            m_needs.takes_ragged_inputs && !input_is_ready(task) ? ragged_input(task) : View{};
-        return ragged ? ragged : input_matrix(task);
+        if (task.is_fed) return {};
+        const int alignment = m_needs.ragged_input_alignment;
+        const View ragged = alignment != 0 && !input_is_ready(task) ? ragged_input(task) : View{};
+        return ragged && ragged.rows_aligned_to(alignment) ? ragged : input_matrix(task);
     }
 
     Matmul projection(const Task& task, const View& weight) {

@@ -32,7 +32,7 @@ Schedule Schedule::within_budget(const Problem& problem, DType storage, int laye
 double Schedule::cost(const Problem& problem, double run_cost, double step_cost,
                       bool has_bulk_products) const {
     const int64_t groups = ceil_div(problem.layers, layers_at_once);
-    const int64_t lagging_waves = problem.layers - groups;
+    const int64_t lagging_waves = lag(problem.layers - groups);
     const auto waves = static_cast<double>(groups * chunks(problem) + lagging_waves);
     const auto steps = static_cast<double>(groups * problem.steps + lagging_waves * chunk_steps);
     const auto tasks = static_cast<double>(problem.sweeps() * chunks(problem));
@@ -64,10 +64,10 @@ void Schedule::fill_wave(std::vector<Task>& tasks, const Problem& problem, int d
     const int64_t last = chunks(problem) - 1;
     tasks.clear();
     for (int lane = 0; lane < layers * problem.directions; ++lane) {
-        const int lag = lane / problem.directions;
-        const int64_t turn = wave - lag;
+        const int distance = lane / problem.directions;
+        const int64_t turn = wave - lag(distance);
         if (turn < 0 || turn > last) continue;
-        const int layer = problem.backward ? problem.layers - 1 - done - lag : done + lag;
+        const int layer = problem.backward ? problem.layers - 1 - done - distance : done + distance;
         const int direction = lane % problem.directions;
         const bool descends = problem.runs_reversed(direction) != problem.backward;
         const int64_t first_step = (descends ? last - turn : turn) * chunk_steps;
@@ -80,7 +80,9 @@ void Schedule::fill_wave(std::vector<Task>& tasks, const Problem& problem, int d
                          .descends = descends,
                          .starts = turn == 0,
                          .ends = turn == last,
-                         .follows_other_direction = problem.directions == 2 && 2 * turn + direction > last});
+                         .follows_other_direction = problem.directions == 2 && 2 * turn + direction > last,
+                         .is_fed = chains_layers && distance > 0,
+                         .feeds = chains_layers && distance + 1 < layers});
     }
 }
 

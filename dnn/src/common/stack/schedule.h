@@ -22,6 +22,8 @@ struct Task {
     bool starts, ends;
     /// The layer's other direction has had this chunk, or comes earlier in the same wave.
     bool follows_other_direction;
+    /// In a chain: it takes its input from the task before it, and it hands its results to the next.
+    bool is_fed, feeds;
 };
 
 /// Orders a stack's work into waves of independent tasks. Time is cut into chunks, so that scratch does not
@@ -33,6 +35,8 @@ struct Schedule {
     /// For the backward pass of a single step without resets: the sweep leaves in h_out only what does not
     /// pass through weight_hh, and the stack adds the rest among its bulk products.
     bool defers_state_product = false;
+    /// The layers of a wave have the same chunk, and the sweeper passes each one's results to the next.
+    bool chains_layers = false;
 
     /// The longest even chunks whose inputs, and gates if they pass through memory, fit the scratch budget.
     static Schedule within_budget(const Problem& problem, DType storage, int layers_at_once,
@@ -50,7 +54,7 @@ struct Schedule {
         std::vector<Task> tasks;
         for (int done = 0; done < problem.layers; done += layers_at_once) {
             const int layers = std::min(layers_at_once, problem.layers - done);
-            for (int64_t wave = 0; wave < chunks(problem) + layers - 1; ++wave) {
+            for (int64_t wave = 0; wave < chunks(problem) + lag(layers - 1); ++wave) {
                 fill_wave(tasks, problem, done, layers, wave);
                 run(tasks);
             }
@@ -58,6 +62,8 @@ struct Schedule {
     }
 
 private:
+    /// The waves by which a layer trails one that is `distance` ahead of it.
+    int64_t lag(int64_t distance) const { return chains_layers ? 0 : distance; }
     void fill_wave(std::vector<Task>& tasks, const Problem& problem, int done, int layers,
                    int64_t wave) const;
 };

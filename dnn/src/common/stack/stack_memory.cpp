@@ -24,7 +24,8 @@ int64_t copy_elements(const Problem& problem, int kind, bool always) {
 
 int between_layer_count(const Problem& problem, const Schedule& schedule, DType storage) {
     const bool inner_in_reserve = !problem.backward && problem.has_reserve;
-    const int count = (inner_in_reserve ? 0 : problem.layers - 1) +
+    const bool is_one_chain = schedule.chains_layers && schedule.layers_at_once == problem.layers;
+    const int count = (inner_in_reserve || is_one_chain ? 0 : problem.layers - 1) +
                       (problem.wants_y && !writes_y_directly(problem, storage) ? 1 : 0);
     return std::min(count, schedule.layers_at_once + 1);
 }

@@ -57,18 +57,21 @@ public:
         double step_cost = 0;
         /// Forward is given the layer's padded input and an aligned weight_ih, in place of their product.
         bool projects_inputs = false;
-        /// That input may be ragged: rows that start anywhere and have no padding.
-        bool takes_ragged_inputs = false;
+        /// If not 0, that input may be ragged: rows without padding, which start on a multiple of this many
+        /// elements.
+        int ragged_input_alignment = 0;
+        /// Backward reads weight_ih too.
+        bool aligned_input_weight = projects_inputs;
 
         bool must_align(int kind) const {
             return kind == kRecurrentWeight ? aligned_recurrent_weight
-                                            : kind == kInputWeight && projects_inputs;
+                                            : kind == kInputWeight && aligned_input_weight;
         }
     };
 
     virtual ~Sweeper() = default;
     virtual Needs needs() const = 0;
-    /// The sweeps do not depend on each other.
+    /// The sweeps do not depend on each other, unless the schedule chains them.
     virtual void run(std::span<const Sweep> sweeps, std::byte* scratch, Workspace matmul_workspace) const = 0;
 };
 

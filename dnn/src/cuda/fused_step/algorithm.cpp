@@ -89,7 +89,7 @@ public:
                 .aligned_recurrent_weight = true,
                 .step_cost = m_choice.step_cost,
                 .projects_inputs = true,
-                .takes_ragged_inputs = true};
+                .ragged_input_alignment = 1};
     }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch,

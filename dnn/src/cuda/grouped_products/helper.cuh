@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/grouped_products/stages.cuh"
-#include "cuda/grouped_products/tf32_parts.cuh"
+#include "cuda/tf32.cuh"
 
 namespace rondo::cuda::grouped {
 

@@ -1,8 +1,7 @@
 // The narrow and solo kernels, compiled once per format.
 #include <cooperative_groups.h>
 
-#include <utility>
-
+#include "cuda/find_kernel.h"
 #include "cuda/narrow/backward_warp.cuh"
 #include "cuda/narrow/block_product.cuh"
 #include "cuda/narrow/forward_warp.cuh"
@@ -18,12 +17,6 @@ template <Format format, bool backward, class Cell, class Product>
 using Warp =
     std::conditional_t<backward, BackwardWarp<format, Cell, Product>, ForwardWarp<format, Cell, Product>>;
 
-/// The operand's padding must be zero, and nothing writes it later.
-__device__ inline void clear_operand(int first, int bytes) {
-    for (int offset = threadIdx.x * sizeof(uint4); offset < bytes; offset += blockDim.x * sizeof(uint4))
-        shared_at<uint4>(shared_address(first + offset)) = {};
-}
-
 /// A block waits for all that is sent to it, so none can exit with a message on its way.
 template <Format format, bool backward, class Cell, size_t index>
 __global__ void __launch_bounds__(kMostWarps* kWarpSize)
@@ -31,7 +24,8 @@ __global__ void __launch_bounds__(kMostWarps* kWarpSize)
 #if __CUDA_ARCH__ >= 900
     constexpr WarpShape shape = kWarpShapes[index];
     using Product = ClusterProduct<ElementOf<format>, Cell::kShape.gates, shape, backward>;
-    clear_operand(kBarrierBytes, 2 * shape.rows * shape.row_bytes(backward));
+    // The operand's padding must be zero, and nothing writes it later.
+    clear_shared(kBarrierBytes, kBarrierBytes + 2 * shape.rows * shape.row_bytes(backward));
     ClusterSignal::initialize(1);
     cooperative_groups::this_cluster().sync();
     wait_for_earlier_kernels();
@@ -42,7 +36,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarpSize)
 template <Format format, bool backward, class Cell, size_t index>
 __global__ void __launch_bounds__(kMostWarps* kWarpSize) solo_kernel(const __grid_constant__ Job job) {
     constexpr BlockShape shape = kBlockShapes[index];
-    clear_operand(0, shape.shared_bytes(Cell::kShape.gates));
+    clear_shared(0, shape.shared_bytes(Cell::kShape.gates));
     __syncthreads();
     wait_for_earlier_kernels();
     Warp<format, backward, Cell, BlockProduct<ElementOf<format>, Cell::kShape.gates, shape, backward>>(job)
@@ -63,21 +57,13 @@ const void* kernel_if_any() {
     }
 }
 
-template <Format format, class Cell, class Shape, size_t... index>
-const void* find_kernel(bool backward, Shape shape, std::index_sequence<index...> /*shapes*/) {
-    const void* const kernels[][2] = {{kernel_if_any<format, false, Cell, Shape, index>(),
-                                       kernel_if_any<format, true, Cell, Shape, index>()}...};
-    return kernels[std::ranges::find(all_like(shape), shape) - all_like(shape).begin()][backward ? 1 : 0];
-}
-
 }  // namespace
 
 template <Format format, class Shape>
 const void* kernel_address(recurrent::CellKind cell, bool backward, Shape shape) {
-    constexpr auto kShapes = std::make_index_sequence<all_like(Shape{}).size()>{};
-    if (cell == recurrent::CellKind::RNN) return find_kernel<format, cells::Rnn>(backward, shape, kShapes);
-    return cell == recurrent::CellKind::GRU ? find_kernel<format, cells::Gru>(backward, shape, kShapes)
-                                            : find_kernel<format, cells::Lstm>(backward, shape, kShapes);
+    return find_kernel(cell, backward, all_like(shape), shape, [&]<bool pass, class Cell, size_t index>() {
+        return kernel_if_any<format, pass, Cell, Shape, index>();
+    });
 }
 
 template const void* kernel_address<Format::RONDO_FORMAT>(recurrent::CellKind, bool, WarpShape);

@@ -10,6 +10,7 @@
 
 #include "cuda/cell_plan.h"
 #include "cuda/context.h"
+#include "cuda/panel.h"
 #include "cuda/wavefront.h"
 
 namespace rondo::cuda::narrow {
@@ -21,7 +22,6 @@ constexpr int kMostBlocks = 16;
 
 /// A message is four floats: forward a warp's h, and backward one unit's gate gradients. A panel is the
 /// messages of 32 units, of which each lane reads one.
-constexpr int kMessageBytes = 16;
 constexpr int kPanelUnits = 32;
 constexpr int kBarrierBytes = 128;
 

@@ -11,6 +11,7 @@
 #include "common/stepwise/step_plan.h"
 #include "cuda/cell_plan.h"
 #include "cuda/divisor.h"
+#include "cuda/panel.h"
 
 namespace rondo::cuda::phased {
 
@@ -25,7 +26,6 @@ constexpr int kThreads = 2 * kRoleThreads;
 /// The units that a cell thread takes at once where it has several.
 constexpr int kWide = 2;
 
-constexpr int kMessageBytes = 16;
 /// What a product thread polls at once. That bounds a tile's depth.
 constexpr int kMessagesInFlight = 8;
 /// A cell thread adds this many partial sums of a message, and up to kMostSharers threads share one.

@@ -25,6 +25,7 @@ Chip survey(const Context& context) {
     const bool has_clusters = chip.architecture >= 90;
     for (const Format format : {Format::FLOAT16, Format::BFLOAT16, Format::TF32, Format::FLOAT32}) {
         for (const Route route : kRoutes) {
+            if (!route.exists_in(format)) continue;
             const void* const kernel = kernel_of(format, route);
             check(
                 cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, chip.shared_bytes),
@@ -124,6 +125,7 @@ private:
             problem.cell,
             format_of(problem),
             problem.backward,
+            has_bounded_h(problem),
             static_cast<int>(problem.hidden_size),
             static_cast<int>(problem.batch),
             schedule.lanes(problem),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/backward_pair.cuh"
 #include "cuda/resident/cell_inputs.cuh"
 #include "cuda/resident/cell_links.cuh"
 
@@ -15,9 +16,8 @@ class BackwardCells {
     using Stage = typename CellInputs<Config>::Stage;
     static constexpr CellShape kShape = Cell::kShape;
     static constexpr int kRows = Config::kRows;
-    /// A cell with a cell state does not read the previous h, so one plane serves.
-    static constexpr int kPreviousPlane = kShape.saved;
-    static constexpr int kDyPlane = kShape.saved + 1;
+    using Units = BackwardPair<Element, Cell>;
+    static constexpr int kDyPlane = Units::kDyPlane;
     /// Backward is linear in the incoming gradient. Where latency counts, the cell's maths runs before the
     /// wait, on what is known and on a dh of one, and only a multiply-add by the product is left for
     /// afterwards.
@@ -81,13 +81,7 @@ public:
 
 private:
     __device__ __forceinline__ void request(int step, int distance, Stage stage) const {
-        std::byte* const saved = m_saved.at(step, distance);
-#pragma unroll
-        for (int plane = 0; plane < kShape.saved; ++plane)
-            stage.request(plane, pair_at<Element>(saved, plane * m_job.plane));
-        stage.request(
-            kPreviousPlane,
-            pair_at<Element>(saved, kShape.has_cell_state ? m_job.saved_previous_c : m_job.saved_previous_h));
+        Units::request_saved(m_job, m_saved.at(step, distance), stage);
         if (m_has_dy) stage.request(kDyPlane, pair_at<Element>(m_dy.at(step, distance), 0));
     }
 
@@ -117,7 +111,8 @@ private:
 #pragma unroll
         for (int row = 0; row < kRows; ++row) m_states.at(turn.tile, row) = passed_back(rows[row]);
         m_seat.for_each_stored_row(m_job.team, turn.tile, [&](int row, int distance) {
-            write_gradients(m_gradients.at(turn.step, distance), rows[row]);
+            Units::write(m_job, m_gradients.at(turn.step, distance), rows[row].control, rows[row].units[0],
+                         rows[row].units[1]);
         });
     }
 
@@ -135,15 +130,8 @@ private:
         }
     }
 
-    /// One unit's gradients for this gradient of its new state.
     __device__ __forceinline__ Gradients gradients_of(Stage stage, int which, State<float> gradient) const {
-        float saved[kShape.saved];
-#pragma unroll
-        for (int plane = 0; plane < kShape.saved; ++plane) saved[plane] = stage[plane][which];
-        Gradients result;
-        result.differentiate(m_functions, saved, stage[kPreviousPlane][which], gradient,
-                             m_inputs.zoneout(stage, which));
-        return result;
+        return {Units::differentiate(m_functions, stage, which, gradient, m_inputs.zoneout(stage, which))};
     }
 
     __device__ __forceinline__ void complete(Row& row, Stage stage, float2 product, Values* operands) const {
@@ -155,29 +143,13 @@ private:
             differentiate(row, stage);
         }
 #pragma unroll
-        for (int gate = 0; gate < kShape.gates; ++gate) {
-            operands[gate] = Values::of(row.control.across(row.units[0].sums.recurrent[gate]),
-                                        row.control.across(row.units[1].sums.recurrent[gate]));
-        }
+        for (int gate = 0; gate < kShape.gates; ++gate)
+            operands[gate] = Units::operand(row.control, gate, row.units[0], row.units[1]);
     }
 
     __device__ __forceinline__ static States passed_back(const Row& row) {
         return {{row.units[0].passed_back(row.control, row.states.unit[0]),
                  row.units[1].passed_back(row.control, row.states.unit[1])}};
-    }
-
-    __device__ __forceinline__ void write_gradients(std::byte* gradients, const Row& row) const {
-        const auto write = [&](int column, float first, float second) {
-            pair_at<Element>(gradients, column) =
-                Values::of(row.control.if_live(first), row.control.if_live(second));
-        };
-#pragma unroll
-        for (int gate = 0; gate < kShape.gates; ++gate) {
-            write(gate * m_job.plane, row.units[0].sums.input[gate], row.units[1].sums.input[gate]);
-            if (!kShape.adds_sums)
-                write(m_job.recurrent_gradients + gate * m_job.plane, row.units[0].sums.recurrent[gate],
-                      row.units[1].sums.recurrent[gate]);
-        }
     }
 
     const Job& m_job;

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
-
 #include "common/cells/step_control.h"
+#include "cuda/prefetched.cuh"
 #include "cuda/resident/cell_seat.cuh"
 
 namespace rondo::cuda::resident {
@@ -15,22 +14,10 @@ class CellInputs {
     static constexpr int kPlanes = prefetched_planes(Config::Cell::kShape, Config::kRoute.backward());
     static constexpr int kMaskPlane = kPlanes - 2;
     static constexpr int kControlPlane = kPlanes - 1;
-    static constexpr int kRowBytes = kPlanes * kWarpSize * sizeof(Values);
-    static constexpr int kTurnBytes = kRows * kRowBytes;
 
 public:
     /// One row's inputs at one turn. A plane that is never requested reads as zero.
-    struct Stage {
-        int address;
-
-        __device__ Values& operator[](int plane) const {
-            return shared_at<Values>(address + plane * kWarpSize * sizeof(Values));
-        }
-        __device__ void request(int plane, const Values& source) const {
-            __pipeline_memcpy_async(&(*this)[plane], &source, sizeof(Values));
-        }
-        __device__ Stage of_row(int row) const { return {address + row * kRowBytes}; }
-    };
+    using Stage = Prefetched<Values, kPlanes>;
 
     __device__ __forceinline__ CellInputs(const Job& job, const Seat<kRows>& seat)
         : m_team(job.team),
@@ -92,6 +79,8 @@ public:
     }
 
 private:
+    static constexpr int kTurnBytes = kRows * Stage::kRowBytes;
+
     __device__ __forceinline__ void request_options(int step, int distance, Stage stage) const {
         if (m_sweep.zoneout_mask)
             stage.request(kMaskPlane, *reinterpret_cast<const Values*>(m_masks.at(step, distance)));

@@ -9,8 +9,8 @@ namespace rondo::cuda::resident {
 /// A cell thread's two links to the product warps: it sends operands and receives partial sums.
 template <class Config>
 class CellLinks {
-    using Element = typename Config::Element;
-    using Values = typename Config::Values;
+    using Element = typename Config::Operand;
+    using Values = Pair<Element>;
     static constexpr Route kRoute = Config::kRoute;
     static constexpr int kRows = Config::kRows;
 

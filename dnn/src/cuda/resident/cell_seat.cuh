@@ -12,6 +12,8 @@ struct CellConfig {
     using Cell = CellType;
     using Element = ElementOf<format>;
     using Values = Pair<Element>;
+    /// What the product warps are sent.
+    using Operand = std::conditional_t<route.bounded(), __half, Element>;
     using Functions = FunctionsOf<format>;
     static constexpr Route kRoute = route;
     static constexpr int kRows = rows;

@@ -2,6 +2,7 @@
 
 #include "cuda/resident/cell_inputs.cuh"
 #include "cuda/resident/cell_links.cuh"
+#include "cuda/resident/row_bounds.cuh"
 
 namespace rondo::cuda::resident {
 
@@ -46,6 +47,18 @@ private:
             stage.request(gate, pair_at<Element>(projections, gate * m_job.plane));
     }
 
+    /// Of the h that enters a step.
+    __device__ __forceinline__ Scale scale_of(Turn turn, int row) const {
+        if constexpr (!Config::kRoute.bounded()) return {};
+        return !keeps_initial_h(kShape, Config::kOptions) && turn.step > 0
+                   ? Scale(1)
+                   : RowBounds::at(m_job.team, turn.tile, m_seat.tile_row + row);
+    }
+
+    __device__ static auto operand(const States& states, Scale scale) {
+        return Pair<typename Config::Operand>::of(states.unit[0].h * scale.up, states.unit[1].h * scale.up);
+    }
+
     __device__ __forceinline__ void start() {
         m_biases[0] = Row::biases(m_job, m_sweep, m_seat.unit);
         m_biases[1] = Row::biases(m_job, m_sweep, m_seat.unit + 1);
@@ -53,7 +66,8 @@ private:
             m_states.load(tile);
             typename Links::Operands h;
 #pragma unroll
-            for (int row = 0; row < kRows; ++row) h[row][0] = Row::hidden(m_states.at(tile, row));
+            for (int row = 0; row < kRows; ++row)
+                h[row][0] = operand(m_states.at(tile, row), scale_of({0, tile}, row));
             m_links.sender({0, tile})(h);
         });
     }
@@ -61,17 +75,24 @@ private:
     __device__ __forceinline__ void take(Turn turn, Stage stage) const {
         const auto send = m_links.sender({turn.step + 1, turn.tile});
         Row rows[kRows];
+        Scale scales[kRows], next_scales[kRows];
 #pragma unroll
-        for (int row = 0; row < kRows; ++row)
+        for (int row = 0; row < kRows; ++row) {
             prepare(rows[row], m_states.at(turn.tile, row), stage.of_row(row));
+            scales[row] = scale_of(turn, row);
+            next_scales[row] = scale_of({turn.step + 1, turn.tile}, row);
+        }
 
         typename Links::Products products;
         typename Links::Operands h;
         m_links.receive(turn, products);
 #pragma unroll
         for (int row = 0; row < kRows; ++row) {
+#pragma unroll
+            for (float2& product : products[row])
+                product = {product.x * scales[row].down, product.y * scales[row].down};
             rows[row].advance(m_functions, products[row]);
-            h[row][0] = Row::hidden(rows[row].next);
+            h[row][0] = operand(rows[row].next, next_scales[row]);
         }
         if (turn.step + 1 < m_inputs.steps()) send(h);
 

@@ -1,19 +1,21 @@
 #pragma once
 
-#include "cuda/mma.cuh"
 #include "cuda/resident/shared_memory.cuh"
+#include "cuda/row_pair.cuh"
 
 namespace rondo::cuda::resident {
 
 /// A warp's share of weight_hh as tensor-core fragments: `in_registers` of them there, the rest in shared
 /// memory.
-template <Format format, WarpShape shape, int in_registers>
+template <Format format, int operand_bytes, WarpShape shape, int in_registers>
 class Fragments {
     using Element = ElementOf<format>;
-    static constexpr bool kScaled = sizeof(Element) == 4;
+    /// Float32 weights are scaled once, and a Float32 operand at every step.
+    static constexpr bool kScalesWeights = sizeof(Element) == 4, kScaled = operand_bytes == 4;
+    using Multiplied = std::conditional_t<kScalesWeights, __half, Element>;
     static constexpr int kParts = parts_of(format);
     /// The fragments of depth in one panel of the operand.
-    static constexpr int kPanelDepth = kPanelRowBytes / sizeof(Element) / kFragmentSize;
+    static constexpr int kPanelDepth = kPanelRowBytes / operand_bytes / kFragmentSize;
     /// The panels that are converted together, and share a scale.
     static constexpr int kStretch =
         !kScaled ? 1 : (shape.depth % 4 == 0 ? 4 : (shape.depth % 3 == 0 ? 3 : 2));
@@ -31,26 +33,21 @@ public:
     /// fragments.
     __device__ __forceinline__ Fragments(auto read, int overflow)
         : m_overflow(overflow + threadIdx.x * sizeof(uint4)) {
-        const auto read_mine = [&](int index) {
-            const int depth =
-                (index / shape.rows * kPanelRowBytes + fragment_quarter() * kMessageBytes) / sizeof(Element);
-            return read(index % shape.rows * kFragmentSize + 2 * fragment_line(), depth);
+        // A thread has neighbouring depths of each panel, four for each fragment.
+        const auto read_mine = [&](int row, int fragment) {
+            const int depth = fragment / kPanelDepth * kPanelDepth * kFragmentSize +
+                              (fragment_quarter() * kPanelDepth + fragment % kPanelDepth) * 4;
+            return read(row * kFragmentSize + 2 * fragment_line(), depth);
         };
-        const Scale scale(kScaled ? largest_weight(read_mine) : 0);
-        m_unscale = scale.down;
+        if constexpr (kScalesWeights) {
+            load_scaled(read_mine);
+        } else {
 #pragma unroll
-        for (int index = 0; index < shape.rows * kPanels; ++index) {
-            const int row = index % shape.rows, panel = index / shape.rows;
-            const auto pair = read_mine(index);
-            const uint4 first = pair.row[0], second = pair.row[1];
-            if constexpr (kScaled) {
-                const SplitQuad split[] = {{first, scale.up}, {second, scale.up}};
-#pragma unroll
-                for (int part = 0; part < kParts; ++part)
-                    set(row, panel, part, weight_fragment(split[0].part[part], split[1].part[part]));
-            } else {
-                set(row, 2 * panel, 0, weight_fragment({first.x, first.y}, {second.x, second.y}));
-                set(row, 2 * panel + 1, 0, weight_fragment({first.z, first.w}, {second.z, second.w}));
+            for (int index = 0; index < shape.rows * kPanels; ++index) {
+                const int row = index % shape.rows, panel = index / shape.rows;
+                const RowPair pair = read_mine(row, 2 * panel);
+                set(row, 2 * panel, 0, pair.half(0));
+                set(row, 2 * panel + 1, 0, pair.half(1));
             }
         }
     }
@@ -71,6 +68,9 @@ public:
 #pragma unroll
             for (int index = kBatch; index < kChains * kBatch; ++index)
                 sums[0][index % kBatch].add(sums[index / kBatch][index % kBatch]);
+#pragma unroll
+            for (int index = 0; kScalesWeights && !kScaled && index < kBatch; ++index)
+                sums[0][index].scale(m_unscale);
             deliver(row, sums[0]);
         }
     }
@@ -98,14 +98,52 @@ private:
         return index < in_registers ? m_registers[index] : overflow(index);
     }
 
-    __device__ __forceinline__ static float largest_weight(auto read_mine) {
-        float largest = 0;
-#pragma unroll 8
-
-        for (int index = 0; index < shape.rows * kPanels; ++index) {
-            largest = fmaxf(largest, largest_of<2>(read_mine(index).row));
+    /// Reads the weights once. Each batch is converted under a scale of its own, and brought to the warp's
+    /// when that is known. Those for shared memory go first, while the registers are free.
+    __device__ __forceinline__ void load_scaled(auto read_mine) {
+        constexpr int kFragments = shape.rows * shape.depth,
+                      kAtOnce = kFragments % 8 == 0 ? 8 : (kFragments % 6 == 0 ? 6 : 2);
+        float unscales[kFragments / kAtOnce];
+        m_unscale = 0;
+#pragma unroll
+        for (int first = kFragments - kAtOnce; first >= 0; first -= kAtOnce) {
+            RowPair pairs[kAtOnce];
+#pragma unroll
+            for (int i = 0; i < kAtOnce; ++i)
+                pairs[i] = read_mine((first + i) % shape.rows, (first + i) / shape.rows);
+            float largest = 0;
+#pragma unroll
+            for (const RowPair& pair : pairs) largest = fmaxf(largest, largest_of<2>(pair.row));
+            const Scale scale(__uint_as_float(__reduce_max_sync(kWholeWarp, __float_as_uint(largest))));
+            unscales[first / kAtOnce] = scale.down;
+            m_unscale = fmaxf(m_unscale, scale.down);
+#pragma unroll
+            for (int index = 0; index < kAtOnce * kParts; ++index) {
+                const int i = index / kParts, part = index % kParts;
+                set((first + i) % shape.rows, (first + i) / shape.rows, part,
+                    weight_fragment(SplitQuad(pairs[i].row[0], scale.up).part[part],
+                                    SplitQuad(pairs[i].row[1], scale.up).part[part]));
+            }
         }
-        return __uint_as_float(__reduce_max_sync(kWholeWarp, __float_as_uint(largest)));
+        // Or the compiler would hold on to what it has stored.
+        asm volatile("" ::: "memory");
+#pragma unroll
+        for (int index = 0; index < kFragments * kParts; ++index) {
+            const int fragment = index / kParts, row = fragment % shape.rows, depth = fragment / shape.rows;
+            set(row, depth, index % kParts,
+                shrunk(get(row, depth, index % kParts), __fdividef(unscales[fragment / kAtOnce], m_unscale)));
+        }
+    }
+
+    __device__ __forceinline__ static uint4 shrunk(uint4 fragment, float factor) {
+        // In two steps, since a factor may lie below Float16's range where the result does not.
+        const float first = fmaxf(factor, 0x1p-14F), second = fminf(factor * 0x1p14F, 1);
+        const auto word = [&](unsigned bits) {
+            const __half2 product =
+                reinterpret_cast<const __half2&>(bits) * __float2half2_rn(first) * __float2half2_rn(second);
+            return reinterpret_cast<const unsigned&>(product);
+        };
+        return {word(fragment.x), word(fragment.y), word(fragment.z), word(fragment.w)};
     }
 
     __device__ __forceinline__ void add_stretch(Sums (&sums)[kChains][kBatch], int first_row, int panel,
@@ -123,8 +161,8 @@ private:
 #pragma unroll
             for (int index = 0; index < 2 * kBatch; ++index) {
                 const int k = index / kBatch, row = index % kBatch;
-                multiply_add<Element>(sums[k % kChains][row], get(first_row + row, 2 * panel + k, 0),
-                                      quads[k]);
+                multiply_add<Multiplied>(sums[k % kChains][row], get(first_row + row, 2 * panel + k, 0),
+                                         quads[k]);
             }
         }
     }

@@ -63,6 +63,7 @@ template <Format format, Route route>
 __device__ __forceinline__ void run_cell_warp(const Job& job) {
     if constexpr (kArchitecture == 90)
         asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kCellRegisters));
+    if constexpr (route.bounded()) RowBounds::find(job);
     if (threadIdx.x >= kProductThreads + job.team.groups * job.team.group_threads) return;
     with_cell(job.cell, [&]<class Cell>() { run_cell<format, route, Cell>(job); });
 }
@@ -70,9 +71,7 @@ __device__ __forceinline__ void run_cell_warp(const Job& job) {
 template <Route route>
 __device__ void start_team(const Team& team) {
     // The padding of operands, partial sums and states must be zero, and nothing writes it later.
-    for (int offset = kBarrierBytes + threadIdx.x * kMessageBytes; offset < team.weights_offset;
-         offset += kThreads * kMessageBytes)
-        shared_at<uint4>(shared_address(offset)) = {};
+    clear_shared(kBarrierBytes, team.weights_offset);
 #if __CUDA_ARCH__ >= 900
     if constexpr (route.clustered()) {
         ClusterSignal::initialize(kMostTiles);
@@ -97,10 +96,17 @@ __global__ void __launch_bounds__(kThreads, 1) resident_kernel(const __grid_cons
     }
 }
 
+template <Format format, size_t index>
+const void* kernel_if_any() {
+    constexpr Route route = kRoutes[index];
+    if constexpr (route.exists_in(format))
+        return reinterpret_cast<const void*>(resident_kernel<format, route.flow, route.exchange>);
+    return nullptr;
+}
+
 template <Format format, size_t... index>
 const void* find_kernel(Route route, std::index_sequence<index...> /*routes*/) {
-    const void* const kernels[] = {reinterpret_cast<const void*>(
-        resident_kernel<format, kRoutes[index].flow, kRoutes[index].exchange>)...};
+    const void* const kernels[] = {kernel_if_any<format, index>()...};
     return kernels[std::ranges::find(kRoutes, route) - kRoutes.begin()];
 }
 

@@ -10,8 +10,8 @@ namespace rondo::cuda::resident {
 template <Format format, Route route, WarpShape shape, int architecture>
 class ProductWarp {
     using Element = ElementOf<format>;
-    using Weights =
-        Fragments<format, shape, register_fragments(shape.fragments(format), route, architecture)>;
+    using Weights = Fragments<format, route.operand_bytes(format), shape,
+                              register_fragments(shape.fragments(format), route, architecture)>;
     static constexpr int kPairsPerFragment = kFragmentSize / 2;
 
 public:
@@ -23,8 +23,8 @@ public:
           m_operand(m_depth_warp * Weights::kPanels * kPanelBytes + threadIdx.x % kWarpSize * kMessageBytes),
           m_weights(
               [&](int row, int depth) {
-                  return BlockWeights<Element, route.flow>{job}.read(m_first_row + row,
-                                                                     m_depth_warp * Weights::kDepth + depth);
+                  return BlockWeights<Element, route>{job}.read(m_first_row + row,
+                                                                m_depth_warp * Weights::kDepth + depth);
               },
               shared_address(m_team.weights_offset)) {}
 
@@ -59,9 +59,9 @@ private:
             // The block's own cells signal too: their partial sums may then be overwritten, and polling
             // earlier is vain.
             const Mailbox mailbox(m_job, turn, m_operand);
-            const int written = ceil_div(
-                m_team.depth * static_cast<int>(sizeof(Element)) - fragment_quarter() * kMessageBytes,
-                kPanelRowBytes);
+            const int written =
+                ceil_div(m_team.depth * route.operand_bytes(format) - fragment_quarter() * kMessageBytes,
+                         kPanelRowBytes);
             const int panels =
                 settled(fragment_line() < m_team.tile_rows ? written - m_depth_warp * Weights::kPanels : 0);
             operand_signal<route>(m_team, turn).take(threadIdx.x == 0);

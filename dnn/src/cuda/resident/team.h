@@ -11,6 +11,7 @@
 #pragma once
 
 #include "cuda/divisor.h"
+#include "cuda/panel.h"
 #include "cuda/resident/variants.h"
 #include "cuda/wavefront.h"
 
@@ -20,26 +21,20 @@ constexpr int kProductThreads = 256;
 constexpr int kCellThreads = 128;
 constexpr int kThreads = kProductThreads + kCellThreads;
 constexpr int kMostTileRows = kFragmentBatch;
-/// Each tile takes two of a block's 15 spare named barriers.
+/// Each tile takes two of a block's 15 spare named barriers, and RowBounds takes the last.
 constexpr int kMostTiles = 7;
 constexpr int kMostClusterBlocks = 16;
 
 constexpr int kFragmentBytes = 2 * kFragmentSize * kFragmentSize;
 /// Turns of a cell thread whose inputs are in flight.
 constexpr int kPrefetchDepth = 4;
-constexpr int kMessageBytes = 16;
 /// What a thread polls for at once.
 constexpr int kMessagesInFlight = 8;
 /// Shared memory starts with the cluster's barriers.
 constexpr int kBarrierBytes = 128;
 
-/// An operand is a run of panels, each what a warp reads with one load: 64 bytes of depth for every row.
-constexpr int kPanelRowBytes = 64;
-constexpr int kPanelBytes = kMostTileRows * kPanelRowBytes;
-
-RONDO_INLINE constexpr int operand_offset(int row, int depth_bytes) {
-    return depth_bytes / kPanelRowBytes * kPanelBytes + row * kPanelRowBytes + depth_bytes % kPanelRowBytes;
-}
+/// A tile's bounds, padded so that the next tile keeps its place on the banks.
+constexpr int kBoundsBytes = 128;
 
 /// Scattered partial sums lie source by source. A message holds two units of two rows.
 RONDO_INLINE constexpr int source_bytes(int thread_rows) {
@@ -64,8 +59,9 @@ struct Team {
     /// The operand's depth that cell threads write; zeros follow.
     int depth;
 
-    /// Shared memory. Each tile has two operands, used in turn, its partial sums, and its states.
-    int tile_bytes, operand_bytes, partials_offset, partials_bytes, states_offset;
+    /// Shared memory. Each tile has two operands, used in turn, its partial sums, its states and
+    /// perhaps their bounds.
+    int tile_bytes, operand_bytes, partials_offset, partials_bytes, states_offset, bounds_offset;
     /// Gathered partial sums lie together for each pair of units and row, with these pitches.
     int pair_pitch, row_pitch, row_pair_pitch;
     int prefetch_offset, weights_offset, shared_bytes;

@@ -15,7 +15,7 @@ public:
         : m_team(team),
           m_demand(demand),
           m_gates(cell.gates),
-          m_scaled(element_bytes(demand.format) == 4),
+          m_scaled(team.route.operand_bytes(demand.format) == 4),
           m_warps_per_scheduler(ceil_div(team.row_warps * team.depth_warps, 4)),
           m_overflow(team.shape.fragments(demand.format) -
                      register_fragments(team.shape.fragments(demand.format), team.route, chip.architecture)),
@@ -41,11 +41,12 @@ public:
     }
 
     double start() const {
-        constexpr double kLaunch = 2.4, kCooperativeLaunch = 2.5, kLoad = 0.03, kScaledLoad = 0.1,
+        constexpr double kLaunch = 2.4, kCooperativeLaunch = 2.5, kLoad = 0.03, kScaledLoad = 0.06,
                          kStates = 1.1;
         const int fragments = m_warps_per_scheduler * m_team.shape.rows * m_team.shape.depth;
         return kLaunch + (m_team.route.polls() ? kCooperativeLaunch : 0) +
-               fragments * (kLoad + (m_scaled ? kScaledLoad : 0)) + kStates * m_turns * m_team.thread_rows;
+               fragments * (kLoad + (element_bytes(m_demand.format) == 4 ? kScaledLoad : 0)) +
+               kStates * m_turns * m_team.thread_rows;
     }
 
 private:

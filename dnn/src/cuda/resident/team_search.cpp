@@ -22,7 +22,7 @@ public:
             if ((units - kPack) * team.blocks >= demand.hidden_size) continue;
             for (const Route route : kRoutes) {
                 team.route = route;
-                if (route.backward() == demand.backward) try_route(team);
+                if (route.backward() == demand.backward && route.bounded() == demand.bounded) try_route(team);
             }
         }
     }
@@ -78,7 +78,7 @@ private:
 
     void size_traffic(Team& team) const {
         if (!team.route.scatters()) {
-            const int row_bytes = team.depth * element_bytes(m_demand.format);
+            const int row_bytes = team.depth * team.route.operand_bytes(m_demand.format);
             team.sources = team.depth_warps;
             team.incoming_bytes = team.tile_rows * row_bytes;
             team.mailbox_slot_bytes = ceil_div(row_bytes, kPanelRowBytes) * kPanelBytes;
@@ -104,7 +104,8 @@ private:
         team.pair_pitch = team.thread_rows == 1 ? 2 * pitch : pitch;
         team.row_pitch = team.thread_rows == 1 ? pitch : team.units / 2 * pitch;
         team.row_pair_pitch = team.units * pitch + 32;
-        const int depth_bytes = team.depth_warps * team.shape.depth * kFragmentSize * element;
+        const int depth_bytes =
+            team.depth_warps * team.shape.depth * kFragmentSize * route.operand_bytes(m_demand.format);
         team.operand_bytes = route.polls() && !route.scatters() ? 0 : depth_bytes * kMostTileRows;
         team.partials_bytes = route.scatters() ? padded_sources * source_bytes(team.thread_rows)
                                                : round_up(team.row_pairs() * team.row_pair_pitch, 128);
@@ -112,8 +113,9 @@ private:
         team.partials_offset = kBarrierBytes + 2 * team.operand_bytes;
         team.states_offset =
             team.partials_offset + team.partials_bytes * (route.scatters() && route.clustered() ? 2 : 1);
-        team.tile_bytes = team.states_offset - kBarrierBytes +
-                          team.group_threads * team.thread_rows * 2 * static_cast<int>(sizeof(State<float>));
+        team.bounds_offset = team.states_offset + team.group_threads * team.thread_rows * 2 *
+                                                      static_cast<int>(sizeof(State<float>));
+        team.tile_bytes = team.bounds_offset - kBarrierBytes + (route.bounded() ? kBoundsBytes : 0);
         team.prefetch_offset = kBarrierBytes + team.tiles * team.tile_bytes;
         team.weights_offset =
             team.prefetch_offset + team.groups * team.group_threads * team.thread_rows * kPrefetchDepth *

@@ -17,7 +17,7 @@ struct Chip {
 struct Demand {
     recurrent::CellKind cell;
     Format format;
-    bool backward;
+    bool backward, bounded;
     int hidden_size, batch, lanes;
     /// Roughly the steps of a launch, which weigh the time to start against the time per step.
     int steps;

@@ -11,6 +11,9 @@ namespace rondo::cuda::resident {
 enum class Flow : uint8_t {
     /// Each block broadcasts its slice of h.
     FORWARD,
+    /// The same in Float16, scaled by the row's bound. Only for TF32, where h has a bound: see
+    /// has_bounded_h().
+    FORWARD_BOUNDED,
     /// Each block broadcasts its gate gradients.
     BACKWARD_GATHER,
     /// Each block multiplies its own gate gradients, and sends every partial sum of dh to its owner.
@@ -31,19 +34,30 @@ struct Route {
     Exchange exchange;
 
     bool operator==(const Route&) const = default;
-    RONDO_INLINE constexpr bool backward() const { return flow != Flow::FORWARD; }
+    RONDO_INLINE constexpr bool backward() const { return flow >= Flow::BACKWARD_GATHER; }
+    RONDO_INLINE constexpr bool bounded() const { return flow == Flow::FORWARD_BOUNDED; }
+    RONDO_INLINE constexpr bool exists_in(Format format) const {
+        return !bounded() || format == Format::TF32;
+    }
+    /// Of one value of the operand.
+    RONDO_INLINE constexpr int operand_bytes(Format format) const {
+        return bounded() ? 2 : element_bytes(format);
+    }
     RONDO_INLINE constexpr bool scatters() const { return flow == Flow::BACKWARD_SCATTER; }
     RONDO_INLINE constexpr bool polls() const { return exchange == Exchange::MAILBOX; }
     RONDO_INLINE constexpr bool clustered() const { return exchange == Exchange::CLUSTER; }
 };
 
-inline constexpr std::array<Route, 7> kRoutes{{{Flow::FORWARD, Exchange::LOCAL},
-                                               {Flow::FORWARD, Exchange::CLUSTER},
-                                               {Flow::FORWARD, Exchange::MAILBOX},
-                                               {Flow::BACKWARD_SCATTER, Exchange::LOCAL},
-                                               {Flow::BACKWARD_SCATTER, Exchange::CLUSTER},
-                                               {Flow::BACKWARD_SCATTER, Exchange::MAILBOX},
-                                               {Flow::BACKWARD_GATHER, Exchange::MAILBOX}}};
+inline constexpr std::array<Route, 10> kRoutes{{{Flow::FORWARD, Exchange::LOCAL},
+                                                {Flow::FORWARD, Exchange::CLUSTER},
+                                                {Flow::FORWARD, Exchange::MAILBOX},
+                                                {Flow::FORWARD_BOUNDED, Exchange::LOCAL},
+                                                {Flow::FORWARD_BOUNDED, Exchange::CLUSTER},
+                                                {Flow::FORWARD_BOUNDED, Exchange::MAILBOX},
+                                                {Flow::BACKWARD_SCATTER, Exchange::LOCAL},
+                                                {Flow::BACKWARD_SCATTER, Exchange::CLUSTER},
+                                                {Flow::BACKWARD_SCATTER, Exchange::MAILBOX},
+                                                {Flow::BACKWARD_GATHER, Exchange::MAILBOX}}};
 
 /// The 16 × 16 weight fragments that one product warp holds.
 struct WarpShape {
@@ -81,7 +95,7 @@ constexpr bool is_compiled(WarpShape shape, Format format, Route route, int arch
            (architecture >= 90 || !route.clustered());
 }
 
-/// The kernel, for cudaLaunchKernel. Instantiated in kernels.cu.
+/// The kernel, for cudaLaunchKernel. Instantiated in kernels.cu. Null for a route that the format lacks.
 template <Format format>
 const void* kernel_address(Route route);
 

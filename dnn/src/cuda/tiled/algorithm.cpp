@@ -26,7 +26,8 @@ double mean(const Problem& problem, const LayerPlans& plans, double TilingPlan::
 
 class TiledSweeper final : public recurrent::Sweeper {
 public:
-    TiledSweeper(const Context& context, const Problem& problem, const LayerPlans& plans)
+    TiledSweeper(const Context& context, const Problem& problem, const LayerPlans& plans,
+                 const Schedule& schedule)
         : m_context(context), m_problem(problem), m_format(format_of(problem)), m_plans(plans) {
         const auto most = [&](auto size) { return std::max(size(plans[0].tiling), size(plans[1].tiling)); };
         const int64_t states = problem.batch * padded(problem.hidden_size);
@@ -36,13 +37,19 @@ public:
         const int biases =
             most([](const Tiling& tiling) { return tiling.unit_tiles * tiling.variant.sum_columns(); });
         const int64_t row_groups = most([](const Tiling& tiling) { return tiling.row_groups; });
+        const int64_t input_depth = most([](const Tiling& tiling) { return tiling.input_depth; });
+        const int64_t scaled_rows =
+            is_bounded() && input_depth != 0 ? schedule.chunk_steps * problem.batch : 0;
         for (LaneScratch& lane : std::span(m_lanes).first(problem.directions)) {
-            lane = {.operands = m_memory.book(problem.backward ? 0 : 2 * states, problem.dtype),
+            lane = {.operands = m_memory.book(problem.backward ? 0 : 2 * states, operand_dtype()),
                     .h = m_memory.book(states, dtype::Float32()),
                     .c = m_memory.book(problem.shape().has_cell_state ? states : 0, dtype::Float32()),
                     .slabs = m_memory.book(slab_bytes),
                     .biases = m_memory.book(biases, dtype::Float32()),
-                    .progress = m_memory.book(row_groups * sizeof(Progress))};
+                    .progress = m_memory.book(row_groups * sizeof(Progress)),
+                    .scaled_inputs = m_memory.book(scaled_rows * input_depth, dtype::Float16()),
+                    .input_bounds = m_memory.book(scaled_rows, dtype::Float32()),
+                    .state_bounds = m_memory.book(is_bounded() ? problem.batch : 0, dtype::Float32())};
         }
     }
 
@@ -51,7 +58,8 @@ public:
                 .aligned_recurrent_weight = true,
                 .run_cost = mean(m_problem, m_plans, &TilingPlan::run_cost),
                 .step_cost = mean(m_problem, m_plans, &TilingPlan::step_cost),
-                .projects_inputs = m_plans[0].tiling.input_depth != 0};
+                .projects_inputs = m_plans[0].tiling.input_depth != 0,
+                .ragged_input_alignment = is_bounded() ? 1 : 0};
     }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch,
@@ -77,14 +85,17 @@ public:
 
 private:
     struct LaneScratch {
-        Region operands, h, c, slabs, biases, progress;
+        Region operands, h, c, slabs, biases, progress, scaled_inputs, input_bounds, state_bounds;
     };
+
+    bool is_bounded() const { return m_plans[0].tiling.variant.bounded; }
+    DType operand_dtype() const { return is_bounded() ? dtype::Float16() : m_problem.dtype; }
 
     MappedRows mapped(const View& view, int steps, int depth) const {
         if (depth == 0) return {};
         const bool descends = steps > 1 && view.step_stride < 0;
         const auto bytes = [&](int64_t elements) {
-            return cuuint64_t{m_problem.dtype.size(std::abs(elements))};
+            return cuuint64_t{operand_dtype().size(std::abs(elements))};
         };
         const cuuint64_t extents[] = {static_cast<cuuint64_t>(depth),
                                       static_cast<cuuint64_t>(m_problem.batch),
@@ -92,14 +103,16 @@ private:
         const cuuint64_t strides[] = {bytes(view.row_stride),
                                       bytes(steps > 1 ? view.step_stride : view.row_stride)};
         const int first = descends ? steps - 1 : 0;
-        return {make_tensor_map(view.from(first).data, m_problem.dtype.size(), extents, strides, kTileRows),
+        return {make_tensor_map(view.from(first).data, operand_dtype().size(), extents, strides, kTileRows),
                 first};
     }
 
     Lane lane_of(const Job& job, const Sweep& sweep, const LaneScratch& regions, std::byte* scratch) const {
         const View operands =
-            View::dense(regions.operands.in(scratch), m_problem.dtype, job.batch, job.plane);
-        return {mapped(sweep.inputs, sweep.steps, job.tiling.input_depth),
+            View::dense(regions.operands.in(scratch), operand_dtype(), job.batch, job.plane);
+        const View scaled_inputs = View::dense(regions.scaled_inputs.in(scratch), operand_dtype(), job.batch,
+                                               job.tiling.input_depth);
+        return {mapped(is_bounded() ? scaled_inputs : sweep.inputs, sweep.steps, job.tiling.input_depth),
                 m_problem.backward ? mapped(sweep.outputs.from(0, 0, job.recurrent_gradients), sweep.steps,
                                             job.tiling.state_depth)
                                    : mapped(operands, 2, job.tiling.state_depth),
@@ -109,7 +122,10 @@ private:
                 reinterpret_cast<float*>(regions.c.in(scratch)),
                 regions.slabs.in(scratch),
                 reinterpret_cast<float*>(regions.biases.in(scratch)),
-                reinterpret_cast<Progress*>(regions.progress.in(scratch))};
+                reinterpret_cast<Progress*>(regions.progress.in(scratch)),
+                scaled_inputs.data,
+                reinterpret_cast<float*>(regions.input_bounds.in(scratch)),
+                reinterpret_cast<float*>(regions.state_bounds.in(scratch))};
     }
 
     const Context& m_context;
@@ -148,7 +164,7 @@ private:
         if (!problem.backward)
             best = std::min(best, cheapest_layout(problem, true),
                             [](const Layout& a, const Layout& b) { return a.cost < b.cost; });
-        return {std::make_unique<TiledSweeper>(m_context, problem, best.plans), best.schedule};
+        return {std::make_unique<TiledSweeper>(m_context, problem, best.plans, best.schedule), best.schedule};
     }
 
     struct Layout {

@@ -37,7 +37,7 @@ public:
         }
         look_ahead();
         finish_turn(
-            m_seat, rings, m_sums, m_seat.depths().state,
+            m_seat, rings, m_sums, m_seat.depths().state, {},
             [&](int stripe, int which) { return request(stripe, which); },
             [&](const Inputs& inputs, int stripe, int which) { take(inputs, stripe, which); });
     }

@@ -27,11 +27,10 @@ __device__ __forceinline__ void fetch_weights(const Job& job, Ring<slab_bytes>& 
 }
 
 /// x needs no wait, so it is on its way while the round before ends.
-template <Format format>
-__device__ __forceinline__ void fetch_operands(const Job& job, int crew,
-                                               Ring<operand_slab_bytes(format)>& ring) {
+template <int slab_bytes>
+__device__ __forceinline__ void fetch_operands(const Job& job, int crew, Ring<slab_bytes>& ring) {
     namespace ptx = ::cuda::ptx;
-    constexpr int kBoxDepth = kBoxRowBytes / element_bytes(format);
+    constexpr int kBoxDepth = kSlabDepth * kBoxBytes / slab_bytes;
     for_each_turn(job, crew, [&](const Turn& turn) {
         const auto fetch = [&](const MappedRows& rows, int step, int depth) {
 #pragma unroll 1

@@ -34,13 +34,14 @@ public:
             m_controls[which] = m_seat.control(0, which);
             m_next_controls[which] = m_seat.control(1, which);
         }
+        const auto [input_scales, state_scales] = read_scales();
         start_from_biases();
         const Turn::Depths depths = m_seat.depths();
         if (m_seat.job.tiling.input_depth == 0) add_given_projections();
-        if (depths.input > 0) m_sums.add_product(rings, depths.input);
+        if (depths.input > 0) m_sums.add_product(rings, depths.input, input_scales);
         if constexpr (!kShape.adds_sums) m_sums.swap_last_planes();
         finish_turn(
-            m_seat, rings, m_sums, depths.state,
+            m_seat, rings, m_sums, depths.state, state_scales,
             [&](int stripe, int which) {
                 return Carried::request(m_seat, stripe, which, m_seat.job.carries_h);
             },
@@ -48,6 +49,27 @@ public:
     }
 
 private:
+    struct Scales {
+        Scale input[2], state[2];
+    };
+
+    __device__ __forceinline__ Scales read_scales() {
+        constexpr bool kMayKeepState = keeps_initial_h(kShape, !plain);
+        const Job& job = m_seat.job;
+        const bool keeps = kMayKeepState && keeps_initial_h(kShape, job.has_options);
+        Scales scales;
+#pragma unroll
+        for (int which = 0; variant.bounded && which < 2; ++which) {
+            const unsigned row = min(m_seat.row(which), job.batch - 1);
+            if (job.tiling.input_depth != 0)
+                scales.input[which] =
+                    Scale(m_seat.lane.input_bounds[int64_t{m_seat.round} * job.batch + row]);
+            scales.state[which] = Scale(keeps || m_seat.round == 0 ? m_seat.lane.state_bounds[row] : 1);
+            m_next_scales[which] = keeps ? scales.state[which].up : Scale(1).up;
+        }
+        return scales;
+    }
+
     __device__ __forceinline__ void start_from_biases() {
         const float* const biases = (m_seat.job.tiling.keeps_weights ? kept_biases() : biases_of(m_seat)) +
                                     fragment_quarter() * kLength;
@@ -84,12 +106,7 @@ private:
             units[index].advance(FunctionsOf<format>(m_sweep.options), sums_of(which, index), carried[index],
                                  m_controls[which], carried.zoneout(m_seat, index));
         }
-        if (!m_seat.is_last()) {
-            const unsigned copy = m_seat.round % 2 == 0 ? m_seat.job.batch * m_seat.job.plane : 0;
-            Values::of([&](int index) { return m_next_controls[which].across(units[index].next.h); })
-                .store(m_seat.state(reinterpret_cast<ElementOf<format>*>(m_seat.lane.operands) + copy, which,
-                                    stripe));
-        }
+        if (!m_seat.is_last()) write_operand(units, stripe, which);
         Carried::pass_on(m_seat, stripe, which, [&](int index) { return units[index].next; });
         if (m_sweep.outputs) {
             Values::of([&](int index) {
@@ -97,6 +114,14 @@ private:
             }).store_unpadded(m_seat.place(m_sweep.outputs, which, stripe), count, 1);
         }
         if (m_sweep.saved) save(units, m_seat.place(m_sweep.saved, which, stripe));
+    }
+
+    __device__ __forceinline__ void write_operand(const Unit* units, int stripe, int which) const {
+        using Operand = std::conditional_t<variant.bounded, __half, ElementOf<format>>;
+        const unsigned copy = m_seat.round % 2 == 0 ? m_seat.job.batch * m_seat.job.plane : 0;
+        Run<Operand, kLength>::of([&](int index) {
+            return m_next_controls[which].across(units[index].next.h) * m_next_scales[which];
+        }).store(m_seat.state(reinterpret_cast<Operand*>(m_seat.lane.operands) + copy, which, stripe));
     }
 
     /// An infinite x leaves NaN there.
@@ -131,6 +156,7 @@ private:
     Seat<format, variant, plain> m_seat;
     const recurrent::Sweep& m_sweep;
     StepControl m_controls[2], m_next_controls[2];
+    float m_next_scales[2] = {1, 1};
     Sums m_sums;
 };
 

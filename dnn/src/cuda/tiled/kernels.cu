@@ -44,7 +44,7 @@ __device__ __forceinline__ void run_helper(const Job& job, int helper) {
     const int crew = helper % kCrews;
     const bool leads = threadIdx.x % kWarpSize == 0;
     Rings<format, variant> rings(job.tiling, crew);
-    if (helper < job.tiling.crews && leads) fetch_operands<format>(job, crew, rings.operands);
+    if (helper < job.tiling.crews && leads) fetch_operands(job, crew, rings.operands);
     if (helper == kCrewWarps - 1 && leads) fetch_weights(job, rings.weights);
     if (helper < kCrews || crew >= job.tiling.crews / job.tiling.group_tiles()) return;
     for_each_turn(job, crew, [&](const Turn& turn) {

@@ -89,7 +89,7 @@ private:
 /// What one crew reads: its own operands, and the block's weights.
 template <Format format, Variant variant>
 struct Rings {
-    static constexpr int kOperandBytes = operand_slab_bytes(format);
+    static constexpr int kOperandBytes = variant.operand_slab_bytes(format);
 
     Ring<kOperandBytes> operands;
     Ring<variant.slab_bytes(format)> weights;

@@ -9,7 +9,7 @@ namespace rondo::cuda::tiled {
 
 /// Neighbouring units of one row, as they lie in a padded buffer.
 template <class T, int length>
-struct alignas(kRunBytes) Run {
+struct alignas(sizeof(T) * length < kRunBytes ? sizeof(uint2) : kRunBytes) Run {
     Pair<T> pairs[length / 2];
 
     /// Zeros unless `wanted`.
@@ -31,8 +31,10 @@ struct alignas(kRunBytes) Run {
     __device__ __forceinline__ float operator[](int index) const { return pairs[index / 2][index % 2]; }
 
     __device__ __forceinline__ void store(T* place) const {
+        if constexpr (sizeof(Run) < kRunBytes)
+            *reinterpret_cast<uint2*>(place) = *reinterpret_cast<const uint2*>(this);
 #pragma unroll
-        for (unsigned i = 0; i < sizeof(Run) / kRunBytes; ++i)
+        for (unsigned i = 0; (i + 1) * kRunBytes <= sizeof(Run); ++i)
             reinterpret_cast<uint4*>(place)[i] = reinterpret_cast<const uint4*>(this)[i];
     }
 

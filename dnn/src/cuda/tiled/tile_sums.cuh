@@ -45,7 +45,8 @@ struct ScaledRows {
 /// A thread's sums of a tile, plane by plane.
 template <Format format, Variant variant>
 class TileSums {
-    static constexpr bool kScaled = element_bytes(format) == 4;
+    using Slots = typename Rings<format, variant>::Slots;
+    static constexpr bool kScaled = variant.operand_bytes(format) == 4;
     static constexpr int kParts = parts_of(format);
     static constexpr int kSlices = kSlabDepth / kFragmentSize;
     static constexpr int kPlaneSums = variant.units / 2;
@@ -64,13 +65,17 @@ public:
         return (*this)[plane * kPlaneSums + stripe * kStripeSums + index / 2 * 4 + 2 * which + index % 2];
     }
 
-    /// Adds the product of the rings' next `depth` of operand and weights.
-    __device__ __forceinline__ void add_product(Rings<format, variant>& rings, int depth) {
+    /// Adds the product of the rings' next `depth` of operand and weights. A bounded operand has `scales`.
+    __device__ __forceinline__ void add_product(Rings<format, variant>& rings, int depth,
+                                                const Scale (&scales)[2]) {
         if constexpr (kScaled) {
 #pragma unroll 1
             for (; depth > 0; depth -= kSlabDepth) add_scaled_slab(rings);
+        } else if constexpr (variant.bounded) {
+            add_bounded_slabs(rings, depth, scales);
         } else {
-            add_slabs(rings, depth);
+            Slots next = rings.acquire();
+            add_slabs(rings, next, depth, [] { return true; });
         }
     }
 
@@ -105,33 +110,61 @@ private:
         return uint64_t{8} << 32 | (start + (kColumns << 16));
     }
 
-    __device__ __forceinline__ void add_slabs(Rings<format, variant>& rings, int depth) {
-        typename Rings<format, variant>::Slots running{};
+    __device__ static Scale scale_of(int weights) {
+        return shared_at<Scale>(weights + kParts * variant.part_bytes());
+    }
+
+    /// From the slab in `next`, which has come, until no depth is left or one comes that is not `alike()`.
+    __device__ __forceinline__ void add_slabs(Rings<format, variant>& rings, Slots& next, int& depth,
+                                              auto alike) {
+        using Multiplied = std::conditional_t<variant.bounded, __half, ElementOf<format>>;
+        Slots running{};
         const auto release = [&] {
             rings.operands.release(running.operand);
             rings.weights.release(running.weights);
         };
         pin(m_sums);
-        // A path round this loop would make the compiler wait for each product.
-        __builtin_assume(depth > 0);
 #pragma unroll 1
-        for (int at = 0; at < depth; at += kSlabDepth) {
-            const auto slots = rings.acquire();
+        for (bool first = true;; first = false) {
             open_products();
 #pragma unroll
             for (int slice = 0; slice < kSlices; ++slice) {
-                start_product<ElementOf<format>, true, true>(
-                    m_sums, fused::describe_boxes<true>(rings.operands[slots.operand], slice),
-                    describe(rings.weights[slots.weights], 0, slice));
+                start_product<Multiplied, true, true>(
+                    m_sums, fused::describe_boxes<true>(rings.operands[next.operand], slice),
+                    describe(rings.weights[next.weights], 0, slice));
             }
             close_products();
             wait_for_products<1>();
-            if (at > 0) release();
-            running = slots;
+            if (!first) release();
+            running = next;
+            depth -= kSlabDepth;
+            if (depth <= 0) break;
+            next = rings.acquire();
+            if (!alike()) break;
         }
         wait_for_products<0>();
         pin(m_sums);
         release();
+    }
+
+    /// The sums take on the scales of each run of slabs that have the same, and most matrices are one run.
+    __device__ __forceinline__ void add_bounded_slabs(Rings<format, variant>& rings, int depth,
+                                                      const Scale (&scales)[2]) {
+        Slots next = rings.acquire();
+#pragma unroll 1
+        do {
+            const Scale of_weights = scale_of(rings.weights[next.weights]);
+            multiply_rows(scales[0].up * of_weights.up, scales[1].up * of_weights.up);
+            add_slabs(rings, next, depth, [&] {
+                return __all_sync(kWholeWarp, scale_of(rings.weights[next.weights]).up == of_weights.up);
+            });
+            multiply_rows(scales[0].down * of_weights.down, scales[1].down * of_weights.down);
+        } while (depth > 0);
+    }
+
+    __device__ __forceinline__ void multiply_rows(float first, float second) {
+#pragma unroll
+        for (int i = 0; i < kProductSums; ++i) m_sums[i] *= i / 2 % 2 == 0 ? first : second;
     }
 
     /// Tensor cores truncate as they add, so the small products go first, and each slab starts afresh.
@@ -139,7 +172,7 @@ private:
         const auto slots = rings.acquire();
         const ScaledRows<kParts> rows(rings.operands[slots.operand]);
         const int weights = rings.weights[slots.weights];
-        const float down = shared_at<float>(weights + kParts * variant.part_bytes());
+        const float down = scale_of(weights).down;
         float fresh[kProductSums];
 #pragma unroll
         for (float& sum : fresh) asm volatile("" : "=f"(sum));
@@ -169,8 +202,8 @@ private:
 /// the thread's runs, with its sums in stripe 0. The inputs come from request(stripe, which).
 template <Format format, Variant variant>
 __device__ __forceinline__ void finish_turn(const auto& turn, Rings<format, variant>& rings,
-                                            TileSums<format, variant>& sums, int depth, auto request,
-                                            auto take) {
+                                            TileSums<format, variant>& sums, int depth,
+                                            const Scale (&scales)[2], auto request, auto take) {
     using Sums = TileSums<format, variant>;
     decltype(request(0, 0)) inputs[2];
     constexpr bool kRequestsEarly = sizeof(inputs) <= Sums::kSpareRegisters * sizeof(float);
@@ -184,7 +217,7 @@ __device__ __forceinline__ void finish_turn(const auto& turn, Rings<format, vari
         if (multiplies) rings.operands.wait_for_next();
         request_stripe(0);
     }
-    if (multiplies) sums.add_product(rings, depth);
+    if (multiplies) sums.add_product(rings, depth, scales);
     if (!turn.kPlain) rings.weights.rewind_if_kept();
 #pragma unroll 1
     for (int stripe = 0; stripe < Sums::kStripes; ++stripe) {

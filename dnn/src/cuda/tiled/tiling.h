@@ -25,15 +25,12 @@ RONDO_INLINE constexpr int run_length(Format format) { return kRunBytes / elemen
 RONDO_INLINE constexpr int stripe_width(Format format) { return 4 * run_length(format); }
 
 /// Weights come in slabs of [part][8 depths][column], which is wgmma's layout without a swizzle. A scaled
-/// slab ends with the inverse of its scale.
+/// slab ends with its Scale.
 constexpr int kSlabDepth = 64;
 constexpr int kChunkDepth = 8;
 /// A slab of the operand is one or two swizzled boxes.
 constexpr int kBoxRowBytes = 128;
 constexpr int kBoxBytes = kTileRows * kBoxRowBytes;
-RONDO_INLINE constexpr int operand_slab_bytes(Format format) {
-    return kTileRows * kSlabDepth * element_bytes(format);
-}
 
 /// Shared memory holds the barriers, the biases of kept weights, each crew's slots for operands, and the
 /// slots for weights.
@@ -43,7 +40,7 @@ constexpr int kMostOperandSlots = 8;
 constexpr int kMostWeightSlots = 48;
 
 /// Scaled products need registers for a second set of sums.
-constexpr int kMostScaledColumns = 128;
+constexpr int kMostColumns = 256, kMostScaledColumns = 128;
 
 /// One instantiation of the kernel, in each format that has it.
 struct Variant {
@@ -51,8 +48,17 @@ struct Variant {
     bool backward;
     /// Hidden units per tile.
     int units;
+    /// The operands rest in L2 as Float16, and need no trip through registers. See has_bounded_h().
+    bool bounded = false;
 
     bool operator==(const Variant&) const = default;
+
+    RONDO_INLINE constexpr int operand_bytes(Format format) const {
+        return bounded ? 2 : element_bytes(format);
+    }
+    RONDO_INLINE constexpr int operand_slab_bytes(Format format) const {
+        return kTileRows * kSlabDepth * operand_bytes(format);
+    }
 
     RONDO_INLINE constexpr int gates() const {
         return cell == recurrent::CellKind::RNN ? 1 : (cell == recurrent::CellKind::GRU ? 3 : 4);
@@ -68,8 +74,8 @@ struct Variant {
         return parts_of(format) * part_bytes() + (element_bytes(format) == 4 ? 128 : 0);
     }
     RONDO_INLINE constexpr bool exists_in(Format format) const {
-        return units >= stripe_width(format) &&
-               (sum_columns() <= kMostScaledColumns || element_bytes(format) == 2);
+        return units >= stripe_width(format) && (!bounded || format == Format::TF32) &&
+               (sum_columns() <= kMostScaledColumns || operand_bytes(format) == 2);
     }
 };
 
@@ -78,10 +84,13 @@ inline constexpr auto kVariants = [] {
     // clang-format off
     return std::to_array<Variant>({{LSTM, false, 16}, {LSTM, false, 32}, {LSTM, false, 64},
                                    {GRU, false, 16},  {GRU, false, 32},  {GRU, false, 64},
-                                   {RNN, false, 32},  {RNN, false, 128},
+                                   {RNN, false, 32},  {RNN, false, 64},  {RNN, false, 128},
+                                   {LSTM, false, 16, true}, {LSTM, false, 32, true}, {LSTM, false, 64, true},
+                                   {GRU, false, 16, true},  {GRU, false, 32, true},  {GRU, false, 64, true},
+                                   {RNN, false, 32, true},  {RNN, false, 64, true},  {RNN, false, 128, true},
                                    {LSTM, true, 32},  {LSTM, true, 64},  {LSTM, true, 128},
                                    {GRU, true, 32},   {GRU, true, 64},   {GRU, true, 128},
-                                   {RNN, true, 32},   {RNN, true, 128}});
+                                   {RNN, true, 32},   {RNN, true, 64},   {RNN, true, 128}});
     // clang-format on
 }();
 
@@ -101,7 +110,7 @@ struct Tiling {
 
     RONDO_INLINE int group_tiles() const { return keeps_weights ? 1 : crews; }
     int shared_bytes(Format format) const {
-        return kSlotsOffset + crews * operand_slots * operand_slab_bytes(format) +
+        return kSlotsOffset + crews * operand_slots * variant.operand_slab_bytes(format) +
                weight_slots * variant.slab_bytes(format);
     }
     RONDO_INLINE int input_slabs() const { return ceil_div(input_depth, kSlabDepth); }
@@ -128,7 +137,7 @@ struct Lane {
     /// x; and `operands`, or the gradients of the recurrent sums.
     MappedRows mapped_inputs, mapped_operands;
     recurrent::Sweep sweep;
-    /// Forward's h, padded and in the storage dtype, for even and then for odd steps.
+    /// Forward's h, padded, for even and then for odd steps.
     std::byte* operands;
     /// The states or their gradients, padded.
     float *h, *c;
@@ -136,6 +145,10 @@ struct Lane {
     std::byte* slabs;
     float* biases;
     Progress* progress;
+    /// If bounded: x as padded Float16 in the order of the steps, and what gives each row of x and h its
+    /// Scale.
+    std::byte* scaled_inputs;
+    float *input_bounds, *state_bounds;
 
     /// Backward ends with a round that only adds the last step's product.
     RONDO_INLINE int rounds(bool backward) const { return sweep.steps + (backward ? 1 : 0); }

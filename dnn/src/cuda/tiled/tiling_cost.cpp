@@ -27,6 +27,7 @@ constexpr Constants kConstants[2][2] = {
     {{1.38, 0.009, 0.61, 0.44, 0.0042, 0.0104, 0.67, 0.5},
      {1.01, 0.235, 0.34, 0.13, 0.0132, 0.0076, 0.45, 1.09}},
     {{1.76, 0.007, 0.59, 0.36, 0.0076, 0, 0.69, 0.37}, {2.03, 0.176, 0.32, 0.33, 0.0161, 0, 0.76, 0.47}}};
+constexpr Constants kBoundedConstants{1.38, 0.02, 0.61, 0.44, 0.009, 0.0076, 0.6, 0.8};
 
 class Model {
 public:
@@ -35,7 +36,8 @@ public:
           m_tiling(tiling),
           m_format(format_of(problem)),
           m_element(element_bytes(m_format)),
-          m_costs(kConstants[problem.backward ? 1 : 0][m_element / 4]),
+          m_costs(tiling.variant.bounded ? kBoundedConstants
+                                         : kConstants[problem.backward ? 1 : 0][m_element / 4]),
           m_plane(static_cast<int>(padded(problem.hidden_size))),
           m_groups(1.0 * problem.directions * tiling.unit_tiles * tiling.row_groups),
           m_turns(tiling.keeps_weights ? std::ceil(m_groups / blocks) : std::max(m_groups / blocks, 1.0)),
@@ -54,9 +56,9 @@ public:
         const double crew = m_turns / (m_tiling.keeps_weights ? m_tiling.crews : 1) * tile;
         // Backward's operand is the gradient rows themselves, whose gates then start within a sector.
         constexpr double kSplitOperand = 1.4;
-        return (m_problem.backward && splits_sectors() ? kSplitOperand : 1) *
-               soft_maximum<4>(
-                   {latency, crew, m_turns * m_tiling.slabs() * tensor, cache_time(), memory_time()});
+        const double slowest = soft_maximum<4>(
+            {latency, crew, m_turns * m_tiling.slabs() * tensor, cache_time(), memory_time()});
+        return (m_problem.backward && splits_sectors() ? kSplitOperand : 1) * slowest + conversion_time();
     }
 
     double start() const {
@@ -83,10 +85,15 @@ private:
                (1 + m_costs.contention * (m_tiling.group_tiles() - 1));
     }
 
+    double conversion_time() const {
+        constexpr double kValuesPerMicrosecond = 4e5;
+        return m_tiling.variant.bounded ? rows() * m_tiling.input_depth / kValuesPerMicrosecond : 0;
+    }
+
     double cache_time() const {
         constexpr double kBytesPerMicrosecond = 7.2e6;
-        const double operands =
-            m_groups * m_tiling.group_tiles() * m_tiling.slabs() * operand_slab_bytes(m_format);
+        const double operands = m_groups * m_tiling.group_tiles() * m_tiling.slabs() *
+                                m_tiling.variant.operand_slab_bytes(m_format);
         return (operands + (m_tiling.keeps_weights ? 0 : m_weight_bytes * m_tiling.row_groups)) /
                kBytesPerMicrosecond;
     }

@@ -13,13 +13,13 @@ using recurrent::Problem;
 bool size_rings(Tiling& tiling, Format format, int shared_bytes) {
     const int room = shared_bytes - kSlotsOffset;
     const int weights = tiling.variant.slab_bytes(format),
-              operands = tiling.crews * operand_slab_bytes(format);
+              operands = tiling.crews * tiling.variant.operand_slab_bytes(format);
     tiling.weight_slots =
         tiling.keeps_weights ? tiling.slabs() : std::min(room / (weights + operands), kMostOperandSlots);
     if (tiling.weight_slots > kMostWeightSlots) return false;
     tiling.operand_slots = std::min((room - tiling.weight_slots * weights) / operands, kMostOperandSlots);
     // A 16-bit slab stays in its slot until the next one multiplies.
-    return tiling.operand_slots >= (element_bytes(format) == 2 ? 2 : 1);
+    return tiling.operand_slots >= (tiling.variant.operand_bytes(format) == 2 ? 2 : 1);
 }
 
 }  // namespace
@@ -27,10 +27,12 @@ bool size_rings(Tiling& tiling, Format format, int shared_bytes) {
 std::vector<TilingPlan> possible_tilings(const Context& context, const Problem& problem, int input_depth) {
     const Format format = format_of(problem);
     const auto plane = static_cast<int>(padded(problem.hidden_size));
+    // A single step would not repay the conversion of its operands.
+    const bool bounded = has_bounded_h(problem) && problem.steps > 1;
     std::vector<TilingPlan> plans;
     for (const Variant variant : kVariants) {
         if (variant.cell != problem.cell || variant.backward != problem.backward ||
-            !variant.exists_in(format))
+            variant.bounded != bounded || !variant.exists_in(format))
             continue;
         for (const auto& [keeps_weights, crews] : {std::pair{true, 1}, {true, 2}, {false, 1}, {false, 2}}) {
             Tiling tiling{};
