@@ -41,7 +41,8 @@ struct Slab {
 
     template <Format format>
     __device__ __forceinline__ void multiply(TileSums& sums, uint4 operand) const {
-        using Element = ElementOf<format>;
+        // 32-bit values arrive as scaled Float16 parts.
+        using Element = std::conditional_t<element_bytes(format) == 4, __half, ElementOf<format>>;
         const Quad first{operand.x, operand.y}, second{operand.z, operand.w};
         const auto add = [&](int chain, int which, Quad by) {
 #pragma unroll
