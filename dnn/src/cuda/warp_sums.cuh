@@ -81,15 +81,10 @@ private:
 
     __device__ __forceinline__ static void add_words(Sums& sums, uint4 weights, uint2 operand) {
         if constexpr (format == Format::TF32) {
-            asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, "
-                "%9}, "
-                "{%0, %1, %2, %3};"
-                : "+f"(sums.row[0].x), "+f"(sums.row[1].x), "+f"(sums.row[0].y), "+f"(sums.row[1].y)
-                : "r"(to_tf32(weights.x)), "r"(to_tf32(weights.y)), "r"(to_tf32(weights.z)),
-                  "r"(to_tf32(weights.w)), "r"(to_tf32(operand.x)), "r"(to_tf32(operand.y)));
-        } else {
-            multiply_add<ElementOf<format>>(sums, weights, operand);
+            weights = {to_tf32(weights.x), to_tf32(weights.y), to_tf32(weights.z), to_tf32(weights.w)};
+            operand = {to_tf32(operand.x), to_tf32(operand.y)};
         }
+        multiply_add<ElementOf<format>>(sums, weights, operand);
     }
 
     template <int panels>

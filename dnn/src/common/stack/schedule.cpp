@@ -9,9 +9,9 @@ namespace {
 
 /// Long enough that a chunk's launches cost a few per cent at the widest batches.
 constexpr size_t kChunkBudgetBytes = size_t{96} << 20;
-/// The fixed microseconds of the bulk operations round one task.
+/// The fixed microseconds of the bulk operations round one task. Backward's tasks in a wave share launches.
 constexpr double kForwardTaskCost = 3.5;
-constexpr double kBackwardTaskCost = 10;
+constexpr double kBackwardWaveCost = 8, kBackwardTaskCost = 2;
 /// The same where a wave's projections are so small that they share a launch.
 constexpr double kThinTerms = 2e7, kThinWaveCost = 1.6, kThinTaskCost = 0.4;
 
@@ -38,7 +38,7 @@ double Schedule::cost(const Problem& problem, double run_cost, double step_cost,
     const auto tasks = static_cast<double>(problem.sweeps() * chunks(problem));
     const double sweeps = waves * run_cost + steps * step_cost;
     if (!has_bulk_products) return sweeps;
-    if (problem.backward) return sweeps + tasks * kBackwardTaskCost;
+    if (problem.backward) return sweeps + waves * kBackwardWaveCost + tasks * kBackwardTaskCost;
     const double terms =
         static_cast<double>(chunk_steps * problem.batch * problem.gates_width()) *
         static_cast<double>(std::max(problem.input_size, problem.layer_input_size(problem.layers - 1)));

@@ -96,7 +96,14 @@ private:
         check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&plan.blocks_at_once, plan.kernel, plan.threads,
                                                             plan.shared_bytes),
               "counting the blocks that fit");
-        return priced(plan, problem, m_context.multiprocessors);
+        if (layers == 1) return priced(plan, problem, m_context.multiprocessors);
+        // Clusters leave some multiprocessors over.
+        const int clusters =
+            Launch(m_context, dim3(layers), dim3(plan.threads), m_context.shared_bytes_per_block)
+                .in_clusters_of(layers)
+                .most_active_clusters(plan.kernel);
+        if (clusters == 0) return {};
+        return priced(plan, problem, clusters * layers);
     }
 
     const Context& m_context;

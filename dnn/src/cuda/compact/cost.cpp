@@ -11,23 +11,26 @@ namespace {
 using recurrent::Problem;
 
 struct Constants {
-    /// A step's barrier and first loads, and its fixed instructions.
-    double hop, cell;
+    /// A step's barrier and first loads, and what a chain and a thread's second row add.
+    double hop, link, second_row;
     /// For each gate of a row and for each panel of a tile, with what Float32 adds to that.
     double gate, exact_gate, state_panel, exact_state_panel, input_panel, exact_input_panel;
     /// A warp's read of a panel from shared memory.
     double shared_read;
+    /// Each piece of x that a thread asks for.
+    double copy;
     /// What each warp's loads of weights add to those of the others on its multiprocessor.
     double crowding;
     /// The share of a warp's work that keeps other warps from its scheduler.
     double busy;
-    double launch, load, weight_panel, link, megabyte;
+    double launch, load, weight_panel, megabyte;
 };
 
 /// By pass.
 constexpr Constants kConstants[2] = {
-    {0.08, 0.03, 0.014, 0.01, 0.009, 0.017, 0.009, 0.017, 0.0023, 0.5, 0.8, 2, 1.2, 0.06, 0.3, 0.4},
-    {0.08, 0.05, 0.022, 0.01, 0.011, 0.02, 0.011, 0.02, 0.0023, 0.5, 0.8, 2, 1.2, 0.1, 0.3, 0.4}};
+    {0.15, 0.028, 0.13, 0.0052, 0.036, 0.011, 0.028, 0.0084, 0.016, 0.0031, 0.037, 1.3, 0.9, 0, 2.8, 0.058,
+     0.8},
+    {0.055, 0.042, 0.08, 0.033, 0.023, 0.015, 0.029, 0.018, 0.022, 0, 0, 9.5, 0.78, 1, 1.8, 0.024, 0.37}};
 
 class Model {
 public:
@@ -45,8 +48,9 @@ public:
     /// The slowest of a warp's way round, a scheduler's work, and the traffic.
     double step() const {
         const auto sharing = static_cast<double>(ceil_div(m_blocks * m_warps, 4));
-        return soft_maximum<4>({m_rounds * (m_costs.hop + work()), m_costs.busy * sharing * work(),
-                                shared_time(), memory_time()});
+        const double hop = m_costs.hop + (m_plan.schedule.chains_layers ? m_costs.link : 0);
+        return soft_maximum<4>(
+            {m_rounds * (hop + work()), m_costs.busy * sharing * work(), shared_time(), memory_time()});
     }
 
     double start() const {
@@ -55,7 +59,7 @@ public:
         const double weights = m_costs.weight_panel *
                                (m_plan.input_panels * m_tiles + m_gates * m_plan.shape.panels) *
                                (1 + m_costs.crowding * others / kMostWarps);
-        const double lag = m_costs.link + m_plan.shape.group_steps() * step();
+        const double lag = m_plan.shape.group_steps() * step();
         return m_costs.launch + m_rounds * (m_costs.load + weights) +
                (m_plan.schedule.layers_at_once - 1) * lag;
     }
@@ -64,9 +68,18 @@ private:
     /// The panels of input that fall to one step.
     double input_share() const { return m_plan.input_panels * m_plan.shape.thread_rows / 2.0; }
 
+    /// Of x, for each thread and step.
+    double pieces() const {
+        const size_t row = m_problem.dtype.size(m_problem.input_size);
+        // Rows that do not start on four bytes come padded.
+        const bool in_words = row % kMessageBytes != 0 && row % sizeof(unsigned) == 0;
+        const size_t at_once = (in_words ? sizeof(unsigned) : kMessageBytes) * m_plan.threads / kGroupColumns;
+        return static_cast<double>(ceil_div(row, at_once)) / m_plan.shape.group_steps();
+    }
+
     double work() const {
         const double exact = format_of(m_problem) == Format::FLOAT32 ? 1 : 0;
-        return m_costs.cell +
+        return m_costs.second_row * (m_plan.shape.thread_rows - 1) + m_costs.copy * pieces() +
                (m_costs.state_panel + exact * m_costs.exact_state_panel) * m_gates * m_plan.shape.panels +
                (m_costs.input_panel + exact * m_costs.exact_input_panel) * m_tiles * input_share() +
                (m_costs.gate + exact * m_costs.exact_gate) * (m_gates + 1) * m_plan.shape.thread_rows;

@@ -65,7 +65,9 @@ __device__ __forceinline__ void run_cell_warp(const Job& job) {
         asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kCellRegisters));
     if constexpr (route.bounded()) RowBounds::find(job);
     if (threadIdx.x >= kProductThreads + job.team.groups * job.team.group_threads) return;
-    with_cell(job.cell, [&]<class Cell>() { run_cell<format, route, Cell>(job); });
+    // As a call, which the compiler may otherwise choose, a cell takes three times as long.
+    with_cell(job.cell,
+              [&]<class Cell>() __attribute__((always_inline)) { run_cell<format, route, Cell>(job); });
 }
 
 template <Route route>

@@ -42,11 +42,11 @@ public:
 
     double start() const {
         constexpr double kLaunch = 2.4, kCooperativeLaunch = 2.5, kLoad = 0.03, kScaledLoad = 0.06,
-                         kStates = 1.1;
+                         kStates = 1.1, kBounds = 0.6;
         const int fragments = m_warps_per_scheduler * m_team.shape.rows * m_team.shape.depth;
         return kLaunch + (m_team.route.polls() ? kCooperativeLaunch : 0) +
                fragments * (kLoad + (element_bytes(m_demand.format) == 4 ? kScaledLoad : 0)) +
-               kStates * m_turns * m_team.thread_rows;
+               (kStates + (m_team.route.bounded() ? kBounds : 0)) * m_turns * m_team.thread_rows;
     }
 
 private:
@@ -59,11 +59,12 @@ private:
     }
 
     double cell_time() const {
-        constexpr double kGate = 0.037, kAccurateGate = 0.025, kPartialSum = 0.0035, kSend = 0.008;
+        constexpr double kGate = 0.037, kAccurateGate = 0.025, kPartialSum = 0.0035, kSend = 0.008,
+                         kRescale = 0.05;
         const int partial_sums = std::bit_ceil<unsigned>(m_team.sources) * (m_demand.backward ? 1 : m_gates);
         return m_team.thread_rows *
                (m_gates * (kGate + (m_demand.format == Format::FLOAT32 ? kAccurateGate : 0)) +
-                kPartialSum * partial_sums + kSend * sends());
+                kPartialSum * partial_sums + kSend * sends() + (m_team.route.bounded() ? kRescale : 0));
     }
 
     int sends() const {

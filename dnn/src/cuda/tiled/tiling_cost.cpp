@@ -27,7 +27,7 @@ constexpr Constants kConstants[2][2] = {
     {{1.38, 0.009, 0.61, 0.44, 0.0042, 0.0104, 0.67, 0.5},
      {1.01, 0.235, 0.34, 0.13, 0.0132, 0.0076, 0.45, 1.09}},
     {{1.76, 0.007, 0.59, 0.36, 0.0076, 0, 0.69, 0.37}, {2.03, 0.176, 0.32, 0.33, 0.0161, 0, 0.76, 0.47}}};
-constexpr Constants kBoundedConstants{1.38, 0.02, 0.61, 0.44, 0.009, 0.0076, 0.6, 0.8};
+constexpr Constants kBoundedConstants{0.69, 0.07, 0.47, 0.91, 0.0094, 0.0078, 0.33, 1.27};
 
 class Model {
 public:
@@ -86,7 +86,7 @@ private:
     }
 
     double conversion_time() const {
-        constexpr double kValuesPerMicrosecond = 4e5;
+        constexpr double kValuesPerMicrosecond = 8.8e5;
         return m_tiling.variant.bounded ? rows() * m_tiling.input_depth / kValuesPerMicrosecond : 0;
     }
 
