@@ -47,21 +47,21 @@ $(FUZZERS): fuzzers
 	cd $(BUILD)/fuzz && bin/rondo-$@ -max_total_time=$(FUZZ_SECONDS) -max_len=512 -len_control=0 -timeout=20 $@
 
 fuzzers:
-	@scripts/require.sh clang-19 libclang-rt-19-dev
-	CXX=clang++-19 $(MAKE) configure BUILD=$(BUILD)/fuzz CMAKE_ARGS='$(HOST_ONLY) -DRONDO_SANITIZE=fuzzer-no-link,address,undefined'
+	@scripts/require.sh clang-22 libclang-rt-22-dev
+	CXX=clang++-22 $(MAKE) configure BUILD=$(BUILD)/fuzz CMAKE_ARGS='$(HOST_ONLY) -DRONDO_SANITIZE=fuzzer-no-link,address,undefined'
 	cmake --build $(BUILD)/fuzz -j $(JOBS) --target $(FUZZERS:%=rondo-%)
 
 lint: python
-	@scripts/require.sh clang-format-19 clang-tidy-19
-	clang-format-19 --dry-run --Werror $(SOURCES)
-	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) '^$(CURDIR)/(bench|dnn|examples|harness|integrations|params)/.*\.cpp$$'
+	@scripts/require.sh clang-format-22 clang-tidy-22
+	clang-format-22 --dry-run --Werror $(SOURCES)
+	run-clang-tidy-22 -quiet -j $(JOBS) -p $(BUILD) '^$(CURDIR)/(bench|dnn|examples|harness|integrations|params)/.*\.cpp$$'
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 
 format: $(VENV)/.ready
-	@scripts/require.sh clang-format-19
-	clang-format-19 -i $(SOURCES)
+	@scripts/require.sh clang-format-22
+	clang-format-22 -i $(SOURCES)
 	$(VENV)/bin/ruff format
 
 # pip works in the same build folder, so the kernels are compiled once.
@@ -79,6 +79,6 @@ all: configure
 	cmake --build $(BUILD) -j $(JOBS)
 
 configure:
-	@scripts/require.sh g++ cmake ninja-build ccache libeigen3-dev libflatbuffers-dev flatbuffers-compiler \
-		libfmt-dev libgtest-dev libcli11-dev nlohmann-json3-dev libhwy-dev
+	@scripts/require.sh ninja-build ccache libeigen3-dev libflatbuffers-dev flatbuffers-compiler \
+		libgtest-dev libcli11-dev nlohmann-json3-dev libhwy-dev
 	cmake -S . -B $(BUILD) -G Ninja -DRONDO_BUILD_PYTHON=OFF $(CMAKE_ARGS)

@@ -1,5 +1,5 @@
 add_executable(rondo-bench main.cpp random_shapes.cpp recurrent_run.cpp report.cpp shapes.cpp)
-target_link_libraries(rondo-bench PRIVATE rondo_harness CLI11::CLI11 fmt::fmt-header-only)
+target_link_libraries(rondo-bench PRIVATE rondo_harness CLI11::CLI11)
 
 add_subdirectory(cpu)
 if(TARGET rondo_cudnn)

@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
+#include <format>
 #include <iostream>
 #include <map>
 
@@ -26,7 +25,7 @@ bool run(const Options& options) {
     if (suite == suites().end()) {
         std::string known;
         for (const auto& [flags, unused] : suites()) known += "\n  " + flags;
-        throw std::runtime_error(fmt::format("this build lacks {}, or the peer that it needs. It has:{}",
+        throw std::runtime_error(std::format("this build lacks {}, or the peer that it needs. It has:{}",
                                              flags_of(options.device, options.suite), known));
     }
     if ((options.all_algorithms || options.skips_peer || options.projected || options.ragged) &&

@@ -1,9 +1,8 @@
 #include "bench/random_shapes.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <initializer_list>
 
 #include "harness/tensor.h"
@@ -48,7 +47,7 @@ Shape draw(Dice& dice) {
     shape.directions = dice.one_of({1U, 1U, 2U});
     const double most = std::floor(most_steps(shape));
     shape.steps = dice.one_of({dice.log_uniform(1, most), dice.log_uniform(std::ceil(most / 8), most)});
-    shape.name = fmt::format("{}_{}x{}x{}x{}_{}x{}", shape.cell, shape.steps, shape.batch, shape.input,
+    shape.name = std::format("{}_{}x{}x{}x{}_{}x{}", shape.cell, shape.steps, shape.batch, shape.input,
                              shape.hidden, shape.layers, shape.directions);
     return shape;
 }

@@ -28,7 +28,7 @@ RecurrentRun::RecurrentRun(Handle& handle, const Workload& workload, const Execu
     m_call = arguments;
     if (!workload.training) prepare_weights();
     const auto can_force = [&](const auto& pass) {
-        return std::ranges::count(usable_algorithms(*pass), policy.algorithm) != 0;
+        return std::ranges::contains(usable_algorithms(*pass), policy.algorithm);
     };
     // If no pass can, the operator says why.
     const bool any_can = std::ranges::any_of(m_passes, can_force);

@@ -1,12 +1,11 @@
 #include "bench/report.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <format>
 #include <map>
+#include <print>
 
 #include "harness/tensor.h"
 
@@ -45,29 +44,29 @@ Cells cells_of(const Measurement& row, bool with_forced) {
                 row.precision.name,
                 row.mode,
                 row.rondo.algorithm,
-                fmt::format("{:.1f}", row.rondo.microseconds),
+                std::format("{:.1f}", row.rondo.microseconds),
                 of_peer(row.peer.algorithm),
-                of_peer(fmt::format("{:.1f}", row.peer.microseconds)),
-                of_peer(fmt::format("{:.2f}", row.ratio())),
-                of_peer(fmt::format("{:.1e}", row.error)),
-                fmt::format("{:.1f}", megabytes(row.rondo)),
-                of_peer(fmt::format("{:.1f}", megabytes(row.peer)))};
+                of_peer(std::format("{:.1f}", row.peer.microseconds)),
+                of_peer(std::format("{:.2f}", row.ratio())),
+                of_peer(std::format("{:.1e}", row.error)),
+                std::format("{:.1f}", megabytes(row.rondo)),
+                of_peer(std::format("{:.1f}", megabytes(row.peer)))};
     if (!with_forced) return cells;
     Cells times;
     for (const Side& side : row.forced)
-        times.push_back(fmt::format("{}={:.1f}", side.algorithm, side.microseconds));
-    cells.push_back(fmt::format("{:.2f}", row.over_best()));
-    cells.push_back(times.empty() ? "-" : fmt::format("{}", fmt::join(times, ",")));
+        times.push_back(std::format("{}={:.1f}", side.algorithm, side.microseconds));
+    cells.push_back(std::format("{:.2f}", row.over_best()));
+    cells.push_back(times.empty() ? "-" : joined(times, ","));
     return cells;
 }
 
 void print_line(const std::string& progress, const Cells& cells, const char* remark) {
-    fmt::print("{:>9}", progress);
+    std::print("{:>9}", progress);
     for (size_t i = 0; i < cells.size(); ++i) {
         const int width = kColumns[i].width;
-        fmt::print(fmt::runtime(width < 0 ? " {:<{}}" : " {:>{}}"), cells[i], std::abs(width));
+        width < 0 ? std::print(" {:<{}}", cells[i], -width) : std::print(" {:>{}}", cells[i], width);
     }
-    fmt::print("{}\n", remark);
+    std::println("{}", remark);
     std::fflush(stdout);
 }
 
@@ -75,13 +74,13 @@ void print_line(const std::string& progress, const Cells& cells, const char* rem
 using Groups = std::map<std::string, std::vector<double>>;
 
 void print_means(const char* title, const Groups& groups) {
-    if (!groups.empty()) fmt::print("\n{}:\n", title);
+    if (!groups.empty()) std::println("\n{}:", title);
     for (const auto& [group, values] : groups) {
         double logs = 0;
         for (const double value : values) logs += std::log(value);
-        fmt::print("  {}  geometric mean {:.2f}, least {:.2f}, most {:.2f}\n", group,
-                   std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values),
-                   std::ranges::max(values));
+        std::println("  {}  geometric mean {:.2f}, least {:.2f}, most {:.2f}", group,
+                     std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values),
+                     std::ranges::max(values));
     }
 }
 
@@ -102,7 +101,7 @@ Report::Report(const std::filesystem::path& tsv, bool with_forced) : m_with_forc
         m_tsv.open(tsv);
         if (!m_tsv) throw std::runtime_error("cannot write " + tsv.string());
         m_tsv.exceptions(std::ios::failbit | std::ios::badbit);
-        m_tsv << fmt::format("{}\n", fmt::join(header(with_forced), "\t"));
+        m_tsv << joined(header(with_forced), "\t") << '\n';
     }
 }
 
@@ -111,22 +110,22 @@ void Report::add(const Measurement& row, size_t total) {
     m_rows.push_back(row);
     Cells cells = cells_of(row, m_with_forced);
     const char* const remark = row.agrees() ? "" : "  WRONG";
-    print_line(fmt::format("{}/{}", m_rows.size(), total), cells, remark);
+    print_line(std::format("{}/{}", m_rows.size(), total), cells, remark);
     cells.front() = as_text(row.name);
-    if (m_tsv.is_open()) m_tsv << fmt::format("{}\n", fmt::join(cells, "\t")) << std::flush;
+    if (m_tsv.is_open()) m_tsv << joined(cells, "\t") << '\n' << std::flush;
 }
 
 bool Report::finish() const {
     Groups ratios, over_best;
     for (const Measurement& row : m_rows) {
-        const std::string group = fmt::format("{} {:<4}", row.mode, row.precision.name);
+        const std::string group = std::format("{} {:<4}", row.mode, row.precision.name);
         if (row.has_peer()) ratios[group].push_back(row.ratio());
         if (m_with_forced) over_best[group].push_back(row.over_best());
     }
     print_means("The peer's time over Rondo's", ratios);
     print_means("The default algorithm's time over the best one's", over_best);
     const auto wrong = std::ranges::count(m_rows, false, &Measurement::agrees);
-    if (wrong != 0) fmt::print("{} rows disagree with the peer\n", wrong);
+    if (wrong != 0) std::println("{} rows disagree with the peer", wrong);
     return wrong == 0;
 }
 

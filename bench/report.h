@@ -1,13 +1,20 @@
 #pragma once
 
 #include <filesystem>
+#include <format>
 #include <fstream>
+#include <ranges>
 #include <string>
 #include <vector>
 
 #include "rondo/rondo.h"
 
 namespace rondo::bench {
+
+std::string joined(const auto& items, std::string_view separator) {
+    return items | std::views::transform([](const auto& item) { return std::format("{}", item); }) |
+           std::views::join_with(separator) | std::ranges::to<std::string>();
+}
 
 struct Precision {
     std::string name;

@@ -1,9 +1,8 @@
 #include "bench/shapes.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <charconv>
+#include <format>
 #include <fstream>
 #include <iterator>
 #include <sstream>
@@ -31,10 +30,10 @@ void for_each_line(const std::filesystem::path& path, auto take) {
         try {
             if (fields.size() != kFields)
                 throw std::runtime_error(
-                    fmt::format("expected {} fields separated by tabs, got {}", kFields, fields.size()));
+                    std::format("expected {} fields separated by tabs, got {}", kFields, fields.size()));
             take(fields);
         } catch (const std::runtime_error& error) {
-            throw std::runtime_error(fmt::format("{}:{}: {}", path.string(), number, error.what()));
+            throw std::runtime_error(std::format("{}:{}: {}", path.string(), number, error.what()));
         }
     }
 }
@@ -44,7 +43,7 @@ uint32_t positive(const char* name, const std::string& field) {
     const char* const end = field.data() + field.size();
     if (std::from_chars(field.data(), end, value).ptr != end || value == 0) {
         throw std::runtime_error(
-            fmt::format("{}: expected a positive whole number, got \"{}\"", name, field));
+            std::format("{}: expected a positive whole number, got \"{}\"", name, field));
     }
     return value;
 }
@@ -100,12 +99,12 @@ std::vector<Workload> workloads_of(const Options& options) {
     std::ranges::copy(random_shapes(options.random, options.seed), std::back_inserter(shapes));
     if (shapes.empty()) throw std::runtime_error("--shapes or --random is required");
     for (const std::string& name : options.only) {
-        if (std::ranges::count(shapes, name, &Shape::name) == 0)
+        if (!std::ranges::contains(shapes, name, &Shape::name))
             throw std::runtime_error("no shape is named " + name);
     }
     if (!options.only.empty())
         std::erase_if(shapes,
-                      [&](const Shape& shape) { return std::ranges::count(options.only, shape.name) == 0; });
+                      [&](const Shape& shape) { return !std::ranges::contains(options.only, shape.name); });
     std::vector<Workload> workloads;
     for (const Shape& shape : shapes) {
         if (!shape.has_peer() && options.device != "cuda")

@@ -5,20 +5,18 @@ macro(rondo_declare name repository tag)
     FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM ${ARGN})
 endmacro()
 
-rondo_declare(fmt https://github.com/fmtlib/fmt.git 11.0.2 FIND_PACKAGE_ARGS 9 GLOBAL)
-rondo_declare(FlatBuffers https://github.com/google/flatbuffers.git v24.3.25
+rondo_declare(FlatBuffers https://github.com/google/flatbuffers.git v25.12.19
               FIND_PACKAGE_ARGS NAMES FlatBuffers flatbuffers Flatbuffers GLOBAL)
-rondo_declare(Eigen3 https://gitlab.com/libeigen/eigen.git 3.4.0 SOURCE_SUBDIR headers-only FIND_PACKAGE_ARGS NO_MODULE GLOBAL)
-rondo_declare(GTest https://github.com/google/googletest.git v1.15.2 FIND_PACKAGE_ARGS NO_MODULE GLOBAL)
-rondo_declare(CLI11 https://github.com/CLIUtils/CLI11.git v2.4.2 FIND_PACKAGE_ARGS GLOBAL)
-rondo_declare(nlohmann_json https://github.com/nlohmann/json.git v3.11.3 FIND_PACKAGE_ARGS GLOBAL)
+rondo_declare(Eigen3 https://gitlab.com/libeigen/eigen.git 5.0.1 SOURCE_SUBDIR headers-only FIND_PACKAGE_ARGS NO_MODULE GLOBAL)
+rondo_declare(GTest https://github.com/google/googletest.git v1.18.0 FIND_PACKAGE_ARGS NO_MODULE GLOBAL)
+rondo_declare(CLI11 https://github.com/CLIUtils/CLI11.git v2.7.2 FIND_PACKAGE_ARGS GLOBAL)
+rondo_declare(nlohmann_json https://github.com/nlohmann/json.git v3.12.0 FIND_PACKAGE_ARGS GLOBAL)
 
-set(FMT_INSTALL OFF CACHE BOOL "")
 set(FLATBUFFERS_BUILD_TESTS OFF CACHE BOOL "")
 set(FLATBUFFERS_INSTALL OFF CACHE BOOL "")
 set(INSTALL_GTEST OFF CACHE BOOL "")
 
-FetchContent_MakeAvailable(fmt FlatBuffers Eigen3)
+FetchContent_MakeAvailable(FlatBuffers Eigen3)
 
 # Fetched sources lack the names that the installed packages export.
 if(NOT TARGET Eigen3::Eigen)

@@ -1,10 +1,15 @@
 # Compilers, their flags, and whether this build has CUDA.
 include(CheckLanguage)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+    message(FATAL_ERROR "Rondo needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+                        "Name another with CXX, in a new build folder.")
+endif()
+
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -33,11 +38,7 @@ if(RONDO_WITH_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "The GPUs to compile for")
     enable_language(CUDA)
     find_package(CUDAToolkit 13.0 REQUIRED)
-    if(CMAKE_VERSION VERSION_LESS 3.25.2) # the first that knows nvcc's C++20 flag
-        set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-        set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-        list(APPEND CMAKE_CUDA_COMPILE_FEATURES cuda_std_20)
-    endif()
+    # The newest that nvcc 13.0 takes, so the headers that kernels include keep to it.
     set(CMAKE_CUDA_STANDARD 20)
     set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 endif()

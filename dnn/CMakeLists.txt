@@ -3,7 +3,6 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
 add_library(rondo_internal INTERFACE)
 target_include_directories(rondo_internal INTERFACE include src ${RONDO_GENERATED}/include)
-target_link_libraries(rondo_internal INTERFACE fmt::fmt-header-only)
 target_compile_options(rondo_internal INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/common/*.cpp src/naive/*.cpp)
@@ -11,6 +10,7 @@ add_library(rondo SHARED ${sources})
 add_library(rondo::rondo ALIAS rondo)
 set_target_properties(rondo PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                        INSTALL_RPATH_USE_LINK_PATH ON)
+# Runtimes include the public headers in files that nvcc compiles.
 target_compile_features(rondo INTERFACE cxx_std_20)
 target_include_directories(rondo PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                         $<BUILD_INTERFACE:${RONDO_GENERATED}/include>)

@@ -1,2 +1,2 @@
 add_executable(rondo-demo demo/main.cpp demo/inference.cpp demo/training.cpp)
-target_link_libraries(rondo-demo PRIVATE rondo_harness CLI11::CLI11 fmt::fmt-header-only)
+target_link_libraries(rondo-demo PRIVATE rondo_harness CLI11::CLI11)

@@ -10,7 +10,7 @@ if(RONDO_WITH_CUDA)
     target_link_libraries(rondo_harness PUBLIC CUDA::cudart_static)
 
     find_path(RONDO_CUDNN_INCLUDE cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-    find_library(RONDO_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
+    find_library(RONDO_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_TARGET_DIR}/lib)
     if(RONDO_CUDNN_INCLUDE AND RONDO_CUDNN_LIBRARY)
         add_library(rondo_cudnn STATIC cudnn_rnn.cpp)
         target_include_directories(rondo_cudnn SYSTEM PUBLIC ${RONDO_CUDNN_INCLUDE})

@@ -5,7 +5,7 @@ file(MAKE_DIRECTORY ${RONDO_GENERATED}/include/rondo ${RONDO_GENERATED}/schema)
 file(GLOB schemas CONFIGURE_DEPENDS *.fbs)
 
 add_executable(rondo-param-generator generator/main.cpp)
-target_link_libraries(rondo-param-generator PRIVATE flatbuffers::flatbuffers fmt::fmt-header-only)
+target_link_libraries(rondo-param-generator PRIVATE flatbuffers::flatbuffers)
 
 set(outputs ${RONDO_GENERATED}/include/rondo/param.h ${RONDO_GENERATED}/param_bindings.cpp)
 add_custom_command(

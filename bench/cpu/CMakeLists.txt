@@ -14,7 +14,7 @@ cmake_path(SET onednn_libraries NORMALIZE ${dnnl_DIR}/../..)
 set_target_properties(rondo-bench PROPERTIES ENABLE_EXPORTS ON BUILD_RPATH ${onednn_libraries})
 target_include_directories(rondo-bench-cpu PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(rondo-bench-cpu PRIVATE -fopenmp)
-target_link_libraries(rondo-bench-cpu PRIVATE rondo-bench rondo::rondo DNNL::dnnl gomp fmt::fmt-header-only)
+target_link_libraries(rondo-bench-cpu PRIVATE rondo-bench rondo::rondo DNNL::dnnl gomp)
 
 target_sources(rondo-bench PRIVATE load_suites.cpp)
 target_link_libraries(rondo-bench PRIVATE ${CMAKE_DL_LIBS})

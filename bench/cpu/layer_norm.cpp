@@ -1,8 +1,7 @@
 // LayerNorm beside oneDNN's, and beside a copy of the same tensor, which bounds both.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstring>
+#include <format>
 
 #include "bench/cpu/cpu_timer.h"
 #include "bench/cpu/onednn.h"
@@ -17,7 +16,7 @@ using harness::Tensor;
 struct NormShape {
     size_t rows, width;
 
-    std::string name() const { return fmt::format("{}x{}", rows, width); }
+    std::string name() const { return std::format("{}x{}", rows, width); }
 };
 
 constexpr NormShape kShapes[] = {{4096, 768}, {128, 4096}, {65536, 64}, {1500, 1001}, {16, 512}};
@@ -156,7 +155,7 @@ const Suite kSuite("cpu", "layer_norm", [](const Options& options, Report& repor
     if (!options.shapes.empty()) throw std::runtime_error("--shapes: this suite has its own");
     std::vector<NormShape> shapes;
     std::ranges::copy_if(kShapes, std::back_inserter(shapes), [&](NormShape shape) {
-        return options.only.empty() || std::ranges::count(options.only, shape.name()) != 0;
+        return options.only.empty() || std::ranges::contains(options.only, shape.name());
     });
     std::vector<std::string> names = options.precisions;
     std::erase(names, "tf32");  // it has no products

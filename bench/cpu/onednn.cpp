@@ -1,6 +1,6 @@
 #include "bench/cpu/onednn.h"
 
-#include <fmt/format.h>
+#include <print>
 
 // omp.h belongs to the compiler, and clang-tidy may have none.
 extern "C" void omp_set_num_threads(int threads);
@@ -9,8 +9,8 @@ namespace rondo::bench {
 
 Onednn::Onednn(const Options& options) {
     omp_set_num_threads(options.threads);
-    fmt::print("{}, {} thread(s), oneDNN {}.{}.{}\n", Handle::cpu_instruction_sets().at(0), options.threads,
-               dnnl::version()->major, dnnl::version()->minor, dnnl::version()->patch);
+    std::println("{}, {} thread(s), oneDNN {}.{}.{}", Handle::cpu_instruction_sets().at(0), options.threads,
+                 dnnl::version()->major, dnnl::version()->minor, dnnl::version()->patch);
 }
 
 Onednn::Type Onednn::type_of(DType dtype) {

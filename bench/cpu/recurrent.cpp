@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 
 #include "bench/cpu/cpu_timer.h"
 #include "bench/cpu/onednn_rnn.h"
@@ -20,7 +19,7 @@ std::vector<Peer> peers_for(Onednn& onednn, Handle& handle, const Workload& work
     std::vector<Peer> peers;
     const auto add = [&](const std::string& precision, DType dtype, uint32_t layers) {
         try {
-            peers.push_back({fmt::format("oneDNN {}{}", precision, layers > 1 ? " stacked" : ""),
+            peers.push_back({std::format("oneDNN {}{}", precision, layers > 1 ? " stacked" : ""),
                              std::make_unique<OnednnRnn>(onednn, handle, workload, rondo.arguments,
                                                          OnednnRnn::Method{Onednn::type_of(dtype), layers})});
         } catch (const dnnl::error& error) {

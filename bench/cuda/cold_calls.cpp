@@ -1,9 +1,7 @@
 #include "bench/cuda/cold_calls.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
+#include <format>
 #include <sstream>
 
 #include "bench/shapes.h"
@@ -22,15 +20,15 @@ std::vector<Extents> chosen_extents(const Options& options, const std::vector<Ex
         Extents extents(defaults.front().size());
         std::istringstream stream(name);
         for (size_t& extent : extents) (stream >> extent).ignore();
-        if (name_of(extents) != name || std::ranges::count(extents, 0) != 0)
+        if (name_of(extents) != name || std::ranges::contains(extents, 0))
             throw std::runtime_error(
-                fmt::format("--only: expected a shape like {}, got {}", name_of(defaults.front()), name));
+                std::format("--only: expected a shape like {}, got {}", name_of(defaults.front()), name));
         chosen.push_back(extents);
     }
     return chosen.empty() ? defaults : chosen;
 }
 
-std::string name_of(const Extents& extents) { return fmt::to_string(fmt::join(extents, "x")); }
+std::string name_of(const Extents& extents) { return joined(extents, "x"); }
 
 void measure_each(const Options& options, const std::vector<Extents>& defaults, Report& report,
                   Measure measure) {

@@ -1,5 +1,5 @@
 // Elemwise's ADD beside a kernel written for just that.
-#include <fmt/format.h>
+#include <print>
 
 #include "bench/cuda/cold_calls.h"
 #include "bench/cuda/plain_kernels.h"
@@ -25,7 +25,7 @@ Measurement measure(Handle& handle, const GpuTimer& timer, const Extents& extent
 }
 
 const Suite kSuite("cuda", "elemwise", [](const Options& options, Report& report) {
-    fmt::print("{}\n", gpu_name());
+    std::println("{}", gpu_name());
     measure_each(options, {{16384, 4096}, {8192, 1001}, {32, 4096}}, report, measure);
 });
 

@@ -1,9 +1,9 @@
 // LayerNorm beside a copy, and its backward pass beside the sum of two tensors: the least that each could
 // move.
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <print>
 
 #include "bench/cuda/cold_calls.h"
 #include "bench/cuda/plain_kernels.h"
@@ -108,10 +108,10 @@ const Suite kSuite("cuda", "layer_norm", [](const Options& options, Report& repo
     const GpuTimer timer;
     const auto handle = Handle::make_cuda(timer.stream());
     const std::vector<Extents> shapes = chosen_extents(options, kShapes);
-    const bool infers = std::ranges::count(options.modes, "infer") != 0;
-    const bool trains = std::ranges::count(options.modes, "train") != 0;
+    const bool infers = std::ranges::contains(options.modes, "infer");
+    const bool trains = std::ranges::contains(options.modes, "train");
     const size_t total = shapes.size() * options.precisions.size() * (int{infers} + int{trains});
-    fmt::print("{}; infer is the forward pass, and train the backward pass alone\n", gpu_name());
+    std::println("{}; infer is the forward pass, and train the backward pass alone", gpu_name());
     for (const std::string& precision : options.precisions) {
         for (const Extents& extents : shapes) {
             Measurement row{name_of(extents), {precision, precisions().at(precision).dtype}, "infer", {}, {}};

@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <print>
 
 #include "bench/cuda/gpu_timer.h"
 #include "bench/recurrent_run.h"
@@ -106,8 +105,8 @@ std::unique_ptr<CudnnRnn> CudaRecurrentBench::fastest_peer(const Workload& workl
             const double time = fastest ? time_rival(run, side.microseconds) : m_timer.best(run);
             if (fastest && time >= side.microseconds) continue;
             if (fastest && !same_output(*peer, *fastest, workload.precision)) {
-                fmt::print("cuDNN's {} disagrees with its {} on {}, and is left out\n", candidate.name,
-                           side.algorithm, workload.key());
+                std::println("cuDNN's {} disagrees with its {} on {}, and is left out", candidate.name,
+                             side.algorithm, workload.key());
                 continue;
             }
             side = {candidate.name, time, peer->scratch_bytes()};
@@ -123,7 +122,7 @@ std::unique_ptr<CudnnRnn> CudaRecurrentBench::fastest_peer(const Workload& workl
 const Suite kSuite("cuda", "recurrent", [](const Options& options, Report& report) {
     const std::vector<Workload> workloads = workloads_of(options);
     CudaRecurrentBench bench(options);
-    fmt::print("{}, cuDNN {}\n", gpu_name(), cudnnGetVersion());
+    std::println("{}, cuDNN {}", gpu_name(), cudnnGetVersion());
     for (const Workload& workload : workloads) report.add(bench.measure(workload), workloads.size());
 });
 

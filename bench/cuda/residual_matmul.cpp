@@ -1,8 +1,7 @@
 // GELU(A·Bᵀ + bias) + residual1 + residual2 beside cuBLASLt followed by one kernel written for just that.
 #include <cublasLt.h>
-#include <fmt/format.h>
-
 #include <cmath>
+#include <print>
 
 #include "bench/cuda/cold_calls.h"
 #include "bench/cuda/plain_kernels.h"
@@ -109,7 +108,7 @@ Measurement measure(Handle& handle, const GpuTimer& timer, const Extents& extent
 }
 
 const Suite kSuite("cuda", "residual_matmul", [](const Options& options, Report& report) {
-    fmt::print("{}, cuBLASLt {}\n", gpu_name(), cublasLtGetVersion());
+    std::println("{}, cuBLASLt {}", gpu_name(), cublasLtGetVersion());
     measure_each(options, kShapes, report, measure);
 });
 

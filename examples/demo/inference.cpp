@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include <chrono>
+#include <print>
 
 #include "examples/demo/demo.h"
 #include "harness/raw_case.h"
@@ -20,16 +19,16 @@ bool report(Handle& handle, const Scenario& scenario, const std::vector<double>&
     handle.synchronize();
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
     const double bound = harness::accuracy_bound(scenario.dtype());
-    fmt::print("  {:<8}  algorithm {}  time {:.3f} ms  error {:.1e} (bound {:.0e})\n",
-               scenario.dtype().name(), placed.forward.op->base().last_algorithm(), time.count(), error,
-               bound);
+    std::println("  {:<8}  algorithm {}  time {:.3f} ms  error {:.1e} (bound {:.0e})",
+                 scenario.dtype().name(), placed.forward.op->base().last_algorithm(), time.count(), error,
+                 bound);
     return error <= bound;
 }
 
 }  // namespace
 
 bool infer_on_random_data(Handle& handle) {
-    fmt::print("A bidirectional LSTM of 2 layers, T=100 N=8 I=64 H=128, against the reference in Float64:\n");
+    std::println("A bidirectional LSTM of 2 layers, T=100 N=8 I=64 H=128, against the reference in Float64:");
     bool right = true;
     for (const DType dtype : kDTypes) {
         harness::Random random(1);
@@ -47,7 +46,7 @@ bool infer_on_random_data(Handle& handle) {
 
 bool infer_on_case(Handle& handle, const std::filesystem::path& folder) {
     const harness::RawCase given(folder);
-    fmt::print("The LSTM in {}, against its output.f32:\n", folder.string());
+    std::println("The LSTM in {}, against its output.f32:", folder.string());
     bool right = true;
     for (const DType dtype : kDTypes) right &= report(handle, given.scenario(dtype), given.expected());
     return right;

@@ -1,7 +1,6 @@
-#include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <print>
 
 #include "examples/demo/demo.h"
 #include "harness/buffer.h"
@@ -15,10 +14,10 @@ int main(int argc, char** argv) try {
     CLI11_PARSE(app, argc, argv);
 
     const auto handle = harness::make_best_handle();
-    fmt::print("backend: {}\n\n", handle->name());
+    std::println("backend: {}\n", handle->name());
     const bool right = folder.empty() ? demo::infer_on_random_data(*handle) && demo::train_and_stream(*handle)
                                       : demo::infer_on_case(*handle, folder);
-    if (!right) fmt::print(stderr, "rondo-demo: a result was wrong\n");
+    if (!right) std::println(stderr, "rondo-demo: a result was wrong");
     return right ? 0 : 1;
 } catch (const std::exception& error) {
     std::cerr << "rondo-demo: " << error.what() << '\n';

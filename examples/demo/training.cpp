@@ -1,8 +1,7 @@
 // Trains an LSTM to predict the next sample of a sine wave, then runs it one sample at a time.
 // Its first unit is the prediction, so the model needs no other layer. The loss and Adam run on the host.
-#include <fmt/format.h>
-
 #include <cmath>
+#include <print>
 
 #include "examples/demo/demo.h"
 #include "harness/tensor.h"
@@ -136,7 +135,7 @@ double stream(Handle& handle, const LayerWeights& w) {
                    c.view(), {}, workspace.workspace());
         if (step < kWarmUp) continue;
         const double predicted = h.read().values.front();
-        fmt::print("  step {}  predicts {:+.3f}  next sample {:+.3f}\n", step, predicted, next);
+        std::println("  step {}  predicts {:+.3f}  next sample {:+.3f}", step, predicted, next);
         worst = std::max(worst, std::abs(predicted - next));
     }
     return worst;
@@ -146,14 +145,14 @@ double stream(Handle& handle, const LayerWeights& w) {
 
 bool train_and_stream(Handle& handle) {
     constexpr int kUpdates = 400;
-    fmt::print("\nTraining an LSTM to predict the next sample of a sine wave:\n");
+    std::println("\nTraining an LSTM to predict the next sample of a sine wave:");
     Trainer trainer(handle);
     const double first_loss = trainer.train();
     double loss = first_loss;
     for (int update = 0; update <= kUpdates; ++update, loss = trainer.train()) {
-        if (update % 50 == 0) fmt::print("  update {:>3}  loss {:.5f}\n", update, loss);
+        if (update % 50 == 0) std::println("  update {:>3}  loss {:.5f}", update, loss);
     }
-    fmt::print("\nThe same weights, one sample at a time through LSTMCell:\n");
+    std::println("\nThe same weights, one sample at a time through LSTMCell:");
     return stream(handle, trainer.weights()) < 0.1 && loss < first_loss / 20;
 }
 

@@ -81,7 +81,7 @@ private:
     /// Throws the reason why Rondo cannot run the node.
     void admit(const Node& node, int version) {
         const OnnxOperator& definition = operators().at(node.type);
-        if (std::ranges::count(definition.versions, version) == 0)
+        if (!std::ranges::contains(definition.versions, version))
             fail("Rondo does not know its definition of opset ", version);
         definition.make_kernel(node, m_threads);
         const std::vector<std::string>& activations = node.attributes.activations;

@@ -20,7 +20,7 @@ public:
     }
 
     bool take_constant(size_t index, const Tensor& constant) override {
-        if (std::ranges::count(NodeWeights::kInputs, index) == 0) return false;
+        if (!std::ranges::contains(NodeWeights::kInputs, index)) return false;
         m_kept.keep(index, constant);
         const auto is_missing = [&](size_t input) {
             return m_node.has_input(input) && !m_kept.tensors()[input];

@@ -4,7 +4,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_native PRIVATE rondo fmt::fmt-header-only ${CMAKE_DL_LIBS})
+target_link_libraries(_native PRIVATE rondo ${CMAKE_DL_LIBS})
 target_compile_definitions(_native PRIVATE RONDO_VERSION="${PROJECT_VERSION}" RONDO_WITH_CUDA=$<BOOL:${RONDO_WITH_CUDA}>)
 if(RONDO_WITH_CUDA)
     target_link_libraries(_native PRIVATE CUDA::cudart_static)

@@ -2,10 +2,9 @@
 // usage: rondo-param-generator SCHEMA.bfbs PARAM.h BINDINGS.cpp
 #include <flatbuffers/reflection.h>
 #include <flatbuffers/util.h>
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <iostream>
 #include <set>
 #include <stdexcept>
@@ -31,7 +30,7 @@ std::string comment(const auto& definition, const char* indent) {
     std::string text;
     if (definition.documentation() == nullptr) return text;
     for (const auto* line : *definition.documentation())
-        text += fmt::format("{}///{}\n", indent, line->str());
+        text += std::format("{}///{}\n", indent, line->str());
     return text;
 }
 
@@ -56,14 +55,14 @@ public:
     }
 
     std::string header() const {
-        return fmt::format(
+        return std::format(
             "{}#pragma once\n\n#include <cstdint>\n#include <limits>\n\nnamespace rondo::param "
             "{{\n\n{}{}}}\n",
             kNotice, m_enums, m_structs);
     }
 
     std::string bindings() const {
-        return fmt::format("{}#include \"common/param_codec.h\"\n\nnamespace rondo::param {{\n\n{}}}\n",
+        return std::format("{}#include \"common/param_codec.h\"\n\nnamespace rondo::param {{\n\n{}}}\n",
                            kNotice, m_bindings);
     }
 
@@ -95,27 +94,27 @@ private:
             return type +
                    "::" + short_name(*enum_of(*field.type()).values()->LookupByKey(field.default_integer()));
         }
-        if (type == "bool") return fmt::to_string(field.default_integer() != 0);
-        if (type != "float" && type != "double") return fmt::to_string(field.default_integer());
+        if (type == "bool") return std::format("{}", field.default_integer() != 0);
+        if (type != "float" && type != "double") return std::format("{}", field.default_integer());
         const double value = field.default_real();
         if (std::isinf(value))
-            return fmt::format("{}std::numeric_limits<{}>::infinity()", value < 0 ? "-" : "", type);
-        return fmt::format("{:#}{}", value, type == "float" ? "F" : "");
+            return std::format("{}std::numeric_limits<{}>::infinity()", value < 0 ? "-" : "", type);
+        return std::format("{:#}{}", value, type == "float" ? "F" : "");
     }
 
     void add_enum(const Enum& definition) {
         m_enums +=
-            fmt::format("{}enum class {} : uint32_t {{\n", comment(definition, ""), short_name(definition));
+            std::format("{}enum class {} : uint32_t {{\n", comment(definition, ""), short_name(definition));
         for (const auto* value : *definition.values()) {
             m_enums +=
-                fmt::format("{}    {} = {},\n", comment(*value, "    "), short_name(*value), value->value());
+                std::format("{}    {} = {},\n", comment(*value, "    "), short_name(*value), value->value());
         }
         m_enums += "};\n\n";
     }
 
     void add_param(const Object& table) {
         add_table(table);
-        m_bindings += fmt::format("RONDO_STORED_PARAM({})\n\n", short_name(table));
+        m_bindings += std::format("RONDO_STORED_PARAM({})\n\n", short_name(table));
     }
 
     void add_table(const Object& table) {
@@ -127,21 +126,21 @@ private:
         for (const Field* field : fields_in_order(table)) {
             if (is_table(*field)) add_table(table_of(*field->type()));
             if (is_enum(*field)) enums.insert(type_name(*field));
-            members += fmt::format("{}    {} {} = {};\n", comment(*field, "    "), type_name(*field),
+            members += std::format("{}    {} {} = {};\n", comment(*field, "    "), type_name(*field),
                                    short_name(*field), default_value(*field));
             visits +=
-                fmt::format("        visit(\"{0}\", param.{0}, &Table::{0}, &Table::Builder::add_{0}{1});\n",
+                std::format("        visit(\"{0}\", param.{0}, &Table::{0}, &Table::Builder::add_{0}{1});\n",
                             short_name(*field),
                             is_enum(*field) ? ", &schema::EnumValues" + type_name(*field) + "()" : "");
         }
-        m_structs += fmt::format("{}struct {} {{\n", comment(table, ""), name);
+        m_structs += std::format("{}struct {} {{\n", comment(table, ""), name);
         for (const std::string& type : enums) {
             // Inside Elemwise, ElemwiseMode is Mode.
-            m_structs += fmt::format("    using {} = param::{};\n",
+            m_structs += std::format("    using {} = param::{};\n",
                                      type.substr(type.starts_with(name) ? name.size() : 0), type);
         }
-        m_structs += fmt::format("{}    bool operator==(const {}&) const = default;\n}};\n\n", members, name);
-        m_bindings += fmt::format(
+        m_structs += std::format("{}    bool operator==(const {}&) const = default;\n}};\n\n", members, name);
+        m_bindings += std::format(
             "template <>\nstruct Binding<{0}> {{\n    using Table = schema::{0};\n"
             "    static constexpr int kFields = {1};\n"
             "    static void for_each_field(auto& param, auto visit) {{\n{2}    }}\n}};\n",

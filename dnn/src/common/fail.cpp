@@ -1,11 +1,9 @@
 #include "common/fail.h"
 
-#include <fmt/format.h>
-
 namespace rondo {
 
-std::string format_text(fmt::string_view pattern, fmt::format_args arguments) {
-    return fmt::vformat(pattern, arguments);
+std::string format_text(std::string_view pattern, std::format_args arguments) {
+    return std::vformat(pattern, arguments);
 }
 
 }  // namespace rondo

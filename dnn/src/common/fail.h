@@ -1,7 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
-
+#include <format>
 #include <string>
 #include <string_view>
 
@@ -9,16 +8,16 @@
 
 namespace rondo {
 
-/// Out of line, so that fmt's formatting code is compiled once.
-std::string format_text(fmt::string_view pattern, fmt::format_args arguments);
+/// Out of line, so that the formatting code is compiled once.
+std::string format_text(std::string_view pattern, std::format_args arguments);
 
 template <class... Args>
-std::string text(fmt::format_string<const Args&...> pattern, const Args&... arguments) {
-    return format_text(pattern, fmt::make_format_args(arguments...));
+std::string text(std::format_string<const Args&...> pattern, const Args&... arguments) {
+    return format_text(pattern.get(), std::make_format_args(arguments...));
 }
 
 template <class... Args>
-[[noreturn]] void fail(fmt::format_string<const Args&...> pattern, const Args&... arguments) {
+[[noreturn]] void fail(std::format_string<const Args&...> pattern, const Args&... arguments) {
     throw Error(text(pattern, arguments...));
 }
 

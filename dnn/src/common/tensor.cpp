@@ -46,7 +46,7 @@ size_t TensorShape::total_nr_elems() const {
     return count;
 }
 
-bool TensorShape::is_empty() const { return ndim == 0 || std::ranges::count(extents_of(*this), 0) != 0; }
+bool TensorShape::is_empty() const { return ndim == 0 || std::ranges::contains(extents_of(*this), 0); }
 
 bool TensorShape::eq_shape(const TensorShape& other) const {
     return std::ranges::equal(extents_of(*this), extents_of(other));

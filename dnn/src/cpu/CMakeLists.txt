@@ -1,5 +1,5 @@
 # Only Highway's headers are used, so librondo needs no Highway at run time.
-rondo_declare(hwy https://github.com/google/highway.git 1.0.7 SOURCE_SUBDIR headers-only FIND_PACKAGE_ARGS 1.0.3 NO_MODULE)
+rondo_declare(hwy https://github.com/google/highway.git 1.4.0 SOURCE_SUBDIR headers-only FIND_PACKAGE_ARGS 1.0.3 NO_MODULE)
 FetchContent_MakeAvailable(hwy)
 if(TARGET hwy::hwy)
     set(hwy_include $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -17,10 +17,8 @@ template <class Shape, size_t count>
 const void* find_kernel(recurrent::CellKind cell, bool backward, const std::array<Shape, count>& shapes,
                         Shape shape, auto address) {
     const auto among = [&]<class Cell, size_t... index>(Cell, std::index_sequence<index...>) {
-        const void* const kernels[][2] = {
-            {address.template operator()<false, Cell, index>(),
-             address.template operator()<true, Cell, index>()}...
-        };
+        const void* const kernels[][2] = {{address.template operator()<false, Cell, index>(),
+                                           address.template operator()<true, Cell, index>()}...};
         return kernels[std::ranges::find(shapes, shape) - shapes.begin()][backward ? 1 : 0];
     };
     constexpr auto kIndices = std::make_index_sequence<count>{};

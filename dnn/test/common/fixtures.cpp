@@ -44,7 +44,7 @@ void HandleTest::open(const std::string& backend) {
     } catch (const Error& error) {
         const std::string message = error.what();
         for (const std::string& part : parts) {
-            if (message.find(part) == std::string::npos)
+            if (!message.contains(part))
                 return ::testing::AssertionFailure() << '"' << message << "\" lacks \"" << part << '"';
         }
         return ::testing::AssertionSuccess();

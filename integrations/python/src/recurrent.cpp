@@ -1,5 +1,6 @@
-#include <fmt/format.h>
 #include <nanobind/stl/optional.h>
+
+#include <format>
 
 #include "bindings.h"
 #include "handle_pool.h"
@@ -49,7 +50,7 @@ public:
         bind(X, "x", m_x);
         const TensorLayout& x = m_tensors[X].layout;
         if (x[x.ndim - 1] != m_options.input_size) {
-            throw Error(fmt::format("x: expected a last axis of input_size, {}, got {}", m_options.input_size,
+            throw Error(std::format("x: expected a last axis of input_size, {}, got {}", m_options.input_size,
                                     x[x.ndim - 1]));
         }
         bind(HX, "hx", inputs[kHx]);
@@ -60,7 +61,7 @@ public:
     void bind(Role role, const char* name, nb::handle tensor) {
         if (!m_options.has_cell_state() && (role == CX || role == CY || role == DCX || role == DCY)) {
             if (tensor.is_none()) return;
-            throw Error(fmt::format("{}: expected none for {}", name, m_options.mode));
+            throw Error(std::format("{}: expected none for {}", name, m_options.mode));
         }
         const TensorND view = m_read(name, tensor);
         m_tensors[role] = role == X || role == DX ? with_time_axis(view) : view;
@@ -72,7 +73,7 @@ public:
         const auto members = m_options.weight_members();
         const size_t count = tensors.size() - kFirstWeight;
         if (count != m_options.sweeps() * members.size()) {
-            throw Error(fmt::format("weights: expected {} tensors, got {}",
+            throw Error(std::format("weights: expected {} tensors, got {}",
                                     m_options.sweeps() * members.size(), count));
         }
         RecurrentWeights& weights = role == WEIGHTS ? m_weights : m_weight_gradients;

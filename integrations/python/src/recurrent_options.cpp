@@ -1,6 +1,7 @@
 #include "recurrent_options.h"
 
-#include <fmt/format.h>
+#include <format>
+
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 
@@ -40,7 +41,7 @@ recurrent::AnyParam RecurrentOptions::param(bool training, bool tf32) const {
     if (mode == "RNN_TANH") return completed(RNN{.nonlineMode = NonlineMode::TANH});
     if (mode == "RNN_RELU") return completed(RNN{.nonlineMode = NonlineMode::RELU});
     if (mode == "LAYER_NORM_LSTM") return completed(LayerNormLSTM{.proj_size = proj_size, .eps = eps});
-    throw Error(fmt::format("mode: expected RNN_TANH, RNN_RELU, GRU, LSTM or LAYER_NORM_LSTM, got {}", mode));
+    throw Error(std::format("mode: expected RNN_TANH, RNN_RELU, GRU, LSTM or LAYER_NORM_LSTM, got {}", mode));
 }
 
 std::vector<RecurrentOptions::WeightMember> RecurrentOptions::weight_members() const {

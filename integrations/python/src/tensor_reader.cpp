@@ -1,8 +1,7 @@
 #include "tensor_reader.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 
 #include "rondo/error.h"
 
@@ -28,7 +27,7 @@ DType to_dtype(nb::dlpack::dtype given) {
 
 [[noreturn]] void refuse(const char* name, const char* expected, nb::handle tensor, const char* attribute) {
     const nb::object value = tensor.attr(attribute);
-    throw Error(fmt::format("{}: expected {}, got {}", name, expected, nb::str(nb::handle(value)).c_str()));
+    throw Error(std::format("{}: expected {}, got {}", name, expected, nb::str(nb::handle(value)).c_str()));
 }
 
 }  // namespace

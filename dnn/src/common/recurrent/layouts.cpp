@@ -10,7 +10,7 @@
 namespace rondo::recurrent {
 namespace {
 
-bool is_one_of(Role role, std::initializer_list<Role> roles) { return std::ranges::count(roles, role) != 0; }
+bool is_one_of(Role role, std::initializer_list<Role> roles) { return std::ranges::contains(roles, role); }
 bool is_hidden_state(Role role) { return is_one_of(role, {HX, HY, DHX, DHY}); }
 bool is_cell_state(Role role) { return is_one_of(role, {CX, CY, DCX, DCY}); }
 

@@ -128,7 +128,7 @@ __device__ __forceinline__ void produce(const Term* terms, const Product& produc
     Item::for_each(product, block, [&](const Item& item) {
         const Fetch<format> a(item.row, kTileRows, product.m, product.a_along_depth),
             b(item.column, width, product.n, product.b_along_depth);
-        fill_stages(cursor, reinterpret_cast<uint64_t(&)[Slab::kCount]>(fixed.empty), item.first_slab,
+        fill_stages(cursor, reinterpret_cast<uint64_t (&)[Slab::kCount]>(fixed.empty), item.first_slab,
                     item.end_slab, [&](int slab, int stage) {
                         const int term = slab < product.term_slabs ? 0 : 1;
                         const int depth = (slab - term * product.term_slabs) * box_size(format);
