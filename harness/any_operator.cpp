@@ -25,7 +25,7 @@ class Proxy<Operator, Forward, std::index_sequence<position...>> final : public 
     static constexpr auto& kRoles = Operator::ROLES;
 
 public:
-    Proxy(Handle& handle, const typename Operator::Param& param)
+    Proxy(Handle& handle, const Operator::Param& param)
         : m_operator(handle.create_operator<Operator>()), m_forward(handle.create_operator<Forward>()) {
         m_operator->param() = m_forward->param() = param;
     }

@@ -9,8 +9,11 @@ OrtStatus* offer_cpu(OrtEpFactory* factory, const OrtHardwareDevice* const* hard
     *device_count = 0;
     for (size_t index = 0; index < hardware_count && most_devices > 0; ++index) {
         if (Ort::ConstHardwareDevice(hardware[index]).Type() != OrtHardwareDeviceType_CPU) continue;
-        *device_count = 1;
-        return Ort::GetEpApi().CreateEpDevice(factory, hardware[index], nullptr, nullptr, devices);
+        return status_of([&] {
+            Ort::ThrowOnError(
+                Ort::GetEpApi().CreateEpDevice(factory, hardware[index], nullptr, nullptr, devices));
+            *device_count = 1;
+        });
     }
     return nullptr;
 }

@@ -13,7 +13,7 @@ namespace {
 template <class Operator, size_t gates>
 class RecurrentKernel final : public Kernel {
 public:
-    RecurrentKernel(const Node& node, const typename Operator::Param& param, int threads)
+    RecurrentKernel(const Node& node, const Operator::Param& param, int threads)
         : m_node(node), m_param(param), m_workers(threads) {
         // Any query makes Rondo check the param, and say what it refuses.
         m_workers.lend(nullptr, [&](Operator& layer) { storage_bytes(layer, {1, 1}); });
@@ -104,7 +104,7 @@ private:
     }
 
     Node m_node;
-    typename Operator::Param m_param;
+    Operator::Param m_param;
     Workers<Operator> m_workers;
     KeptWeights m_kept;
     /// Set once every weight has proved constant.

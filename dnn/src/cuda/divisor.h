@@ -12,7 +12,7 @@ public:
     Divisor() = default;
     explicit Divisor(int divisor)
         : m_value(divisor),
-          m_shift(static_cast<int>(std::bit_width<unsigned>(divisor - 1))),
+          m_shift(std::bit_width<unsigned>(divisor - 1)),
           m_inverse(static_cast<unsigned>(ceil_div(uint64_t{1} << (31 + m_shift), divisor))) {}
 
     RONDO_INLINE int value() const { return m_value; }

@@ -109,7 +109,10 @@ TEST(CpuFused, EitherBackwardFollowsEitherForward) {
 
 TEST(CpuFused, ActivationsKeepTheirRelativeAccuracyFromTinyToSaturated) {
     std::vector<double> inputs{0, INFINITY, -INFINITY};
-    for (double size = 1e-20; size < 80; size *= 1.02) inputs.insert(inputs.end(), {size, -size});
+    for (int step = 0; step < 2547; ++step) {
+        const double size = 1e-20 * std::pow(1.02, step);  // up to 80
+        inputs.insert(inputs.end(), {size, -size});
+    }
     const HostTensor x({1, inputs.size(), 1}, dtype::Float32(), inputs);
     for (const std::string& set : Handle::cpu_instruction_sets()) {
         using enum param::ActivationKind;

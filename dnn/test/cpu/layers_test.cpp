@@ -32,7 +32,7 @@ TEST_F(Cpu, LayerNormSurvivesAFirstElementFarFromTheMean) {
 
 TEST_F(Cpu, GeluKeepsItsRelativeAccuracyInTheTail) {
     std::vector<double> inputs;
-    for (double x = -8; x < 8; x += 0.01) inputs.push_back(x);
+    for (int hundredths = -800; hundredths < 800; ++hundredths) inputs.push_back(hundredths / 100.0);
     const HostTensor x({inputs.size()}, dtype::Float32(), inputs);
     const NamedArguments arguments{{"0", Argument::of(x)}, {"dst", {x.layout()}}};
     const CallMaker gelu = elemwise_call(param::ElemwiseMode::GELU);

@@ -68,7 +68,7 @@ public:
     }
 
 private:
-    using Math = typename Platform::template Math<T>;
+    using Math = Platform::template Math<T>;
     using Mode = elemwise::Mode;
 
     RONDO_INLINE static Real scaled(double value, const View& factor) {

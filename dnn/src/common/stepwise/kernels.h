@@ -22,7 +22,7 @@ using LayerNormLstmKernel =
 RONDO_HOST_OR_DEVICE_CALLER
 template <class Row, bool backward, class Run>
 RONDO_INLINE void with_usual_kernel(const StepPlan& plan, Run run) {
-    using Usual = typename Row::Usual;
+    using Usual = Row::Usual;
     if (plan.cell == CellKind::GRU) return run(CellKernel<Row, backward, cells::Gru, Usual>{});
     if (plan.cell == CellKind::LSTM) return run(CellKernel<Row, backward, cells::Lstm, Usual>{});
     run(LayerNormLstmKernel<Row, backward, Usual>{});
@@ -32,7 +32,7 @@ RONDO_INLINE void with_usual_kernel(const StepPlan& plan, Run run) {
 RONDO_HOST_OR_DEVICE_CALLER
 template <class Row, bool backward, class Run>
 RONDO_INLINE void with_kernel(const StepPlan& plan, Pointwise pointwise, Run run) {
-    using Custom = typename Row::Custom;
+    using Custom = Row::Custom;
     if (pointwise == Pointwise::RESET) return run(std::type_identity<Reset<Row, backward>>{});
     if (pointwise == Pointwise::PROJECTION) return run(std::type_identity<Projection<Row, backward>>{});
     if (plan.has_usual_kernel) return with_usual_kernel<Row, backward>(plan, run);

@@ -13,8 +13,8 @@ namespace rondo::recurrent::stepwise {
 template <class Row, class Functions>
 struct LayerNormLstmRow {
     using RowType = Row;
-    using Scalar = typename Row::Scalar;
-    using Real = typename Row::Real;
+    using Scalar = Row::Scalar;
+    using Real = Row::Real;
     using Gates = cells::Lstm::Gates<Real>;
     static constexpr bool kSpansRow = true;
 

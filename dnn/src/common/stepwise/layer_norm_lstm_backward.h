@@ -7,8 +7,8 @@ namespace rondo::recurrent::stepwise {
 template <class Row, class Functions>
 class LayerNormLstmBackward : public LayerNormLstmRow<Row, Functions> {
     using Base = LayerNormLstmRow<Row, Functions>;
-    using Scalar = typename Row::Scalar;
-    using Real = typename Row::Real;
+    using Scalar = Row::Scalar;
+    using Real = Row::Real;
     using Base::kGates;
     using Base::kInputSide;
     using Base::kRecurrentSide;
@@ -17,11 +17,11 @@ class LayerNormLstmBackward : public LayerNormLstmRow<Row, Functions> {
 public:
     /// The unit's forward step, rebuilt.
     struct Prepared {
-        typename Base::Gates gates;
+        Base::Gates gates;
         Real gamma[kGates], normalized[kGates];
         Real cell_gamma, normalized_c;
         Sloped<Real> shown;
-        typename Row::Beside dy;
+        Row::Beside dy;
     };
 
     RONDO_INLINE LayerNormLstmBackward(const Row& its_row, auto& team)
@@ -91,7 +91,7 @@ private:
         Real input[kGates], product[kGates], bias[kGates], input_gamma[kGates], product_gamma[kGates];
     };
 
-    RONDO_INLINE Real normalized(typename Base::Side side, int gate, int unit) const {
+    RONDO_INLINE Real normalized(Base::Side side, int gate, int unit) const {
         return row.saved.get(this->normalized_column(side, gate, unit));
     }
 
@@ -169,7 +169,7 @@ private:
         return gradients;
     }
 
-    typename Base::Statistics m_statistics;
+    Base::Statistics m_statistics;
     NormGradient m_product;
 };
 

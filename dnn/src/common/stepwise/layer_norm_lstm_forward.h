@@ -7,8 +7,8 @@ namespace rondo::recurrent::stepwise {
 template <class Row, class Functions>
 class LayerNormLstmForward : public LayerNormLstmRow<Row, Functions> {
     using Base = LayerNormLstmRow<Row, Functions>;
-    using Scalar = typename Row::Scalar;
-    using Real = typename Row::Real;
+    using Scalar = Row::Scalar;
+    using Real = Row::Real;
     using Base::kGates;
     using Base::row;
     enum Parked : uint8_t { kCellState = kGates, kOutputGate };
@@ -16,8 +16,8 @@ class LayerNormLstmForward : public LayerNormLstmRow<Row, Functions> {
 
 public:
     struct Prepared {
-        typename Base::Terms terms;
-        typename Row::Beside old_h;
+        Base::Terms terms;
+        Row::Beside old_h;
     };
 
     RONDO_INLINE LayerNormLstmForward(const Row& its_row, auto& team) : Base{its_row} {

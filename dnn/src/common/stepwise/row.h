@@ -67,7 +67,7 @@ struct Row {
     static constexpr int kUnits = Scratch::kUnits;
     using Scalar = RealFor<T>;
     using Real = Several<Scalar, kUnits>;
-    using ScalarMath = typename Platform::template Math<T>;
+    using ScalarMath = Platform::template Math<T>;
     using Math = std::conditional_t<kUnits == 1, ScalarMath, MathOnUnits<ScalarMath>>;
     using Usual = UsualFunctions<Math, Real>;
     using Custom = CustomFunctions<Math, Real>;

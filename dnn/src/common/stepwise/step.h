@@ -70,7 +70,7 @@ struct Step {
     using Row = stepwise::Row<Platform, T, Scratch<units>>;
 
     template <class Kernel>
-    RONDO_INLINE typename Kernel::RowType row_for(int64_t index) const {
+    RONDO_INLINE Kernel::RowType row_for(int64_t index) const {
         return {sweep, plan, {*this, static_cast<int>(index)}, 0, static_cast<int>(index)};
     }
 };

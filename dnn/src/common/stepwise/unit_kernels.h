@@ -18,7 +18,7 @@ struct UnitKernel {
 
 template <class Row, class Cell, class Functions>
 class CellForward : public UnitKernel<Row> {
-    using Real = typename Row::Real;
+    using Real = Row::Real;
     using UnitKernel<Row>::row;
     using UnitKernel<Row>::unit;
     static constexpr CellShape kShape = Cell::kShape;
@@ -56,14 +56,14 @@ public:
 
 private:
     Functions m_functions;
-    typename Row::Beside m_old_h;
+    Row::Beside m_old_h;
     Real m_old_c;
     GateSums<Real, kShape.gates> m_sums;
 };
 
 template <class Row, class Cell, class Functions>
 class CellBackward : public UnitKernel<Row> {
-    using Real = typename Row::Real;
+    using Real = Row::Real;
     using UnitKernel<Row>::row;
     using UnitKernel<Row>::unit;
     static constexpr CellShape kShape = Cell::kShape;
@@ -105,7 +105,7 @@ public:
 
 private:
     Functions m_functions;
-    typename Row::Beside m_dy;
+    Row::Beside m_dy;
     Real m_saved[kShape.saved];
     State<Real> m_previous;
     Real m_d_c{0};
@@ -134,13 +134,13 @@ public:
     }
 
 private:
-    typename Row::Beside m_beside;
+    Row::Beside m_beside;
 };
 
 /// Between a reset-before GRU's two products: r·h, or from its gradient to those of r and h.
 template <class Row, bool backward>
 class Reset : public UnitKernel<Row> {
-    using Real = typename Row::Real;
+    using Real = Row::Real;
     using UnitKernel<Row>::row;
     using UnitKernel<Row>::unit;
     static constexpr int kGate = cells::ResetBeforeGru::kReset;

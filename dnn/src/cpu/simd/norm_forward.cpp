@@ -57,7 +57,7 @@ private:
 
     static constexpr Real kMostCancellation = 10;
     /// Main memory answers later than a block of narrow rows ends.
-    static constexpr int64_t kLeadBytes = size == Width::NARROW ? 4096 : 0;
+    static constexpr int64_t kLeadElements = size == Width::NARROW ? 4096 / sizeof(T) : 0;
 
     /// Each row's mean less its origin, and its variance.
     struct Moments {
@@ -100,7 +100,7 @@ private:
         for_each_stretch<size>(m_rows.size(), m_width, [&](int64_t row, Range columns) {
             const Values origin = origins.of[row], scale = scales.of[row], offset = offsets.of[row];
             const T* const x = block + row * m_width;
-            const T* const upcoming = m_data + (m_rows.size() + row) * m_width + kLeadBytes / sizeof(T);
+            const T* const upcoming = m_data + (m_rows.size() + row) * m_width + kLeadElements;
             T* const y = m_y + row * m_width;
             for_each_vector<Values::kSize>(columns, [&](int64_t at, int64_t count) {
                 if (size != Width::WIDE) fetch(upcoming + at);
