@@ -36,7 +36,7 @@ private:
     /// The slower of a warp's way round and the instructions of all the warps that share a scheduler.
     TeamPlan priced(const Problem& problem, BlockShape shape, int lanes) const {
         constexpr double kHop = 0.05, kCell = 0.02, kGate = 0.017, kTerm = 0.00058, kGradientTerm = 0.00085;
-        constexpr double kLaunch = 1.7, kWeight = 0.012, kTransposedWeight = 0.02;
+        constexpr double kLaunch = 1.7, kWeight = 0.012, kTransposedWeight = 0.02, kCrowding = 1.2;
         constexpr int kSchedulers = 4, kWarpsAtOnce = 8;
         const int gates = problem.shape().gates, weights = shape.thread_weights(gates);
         const auto warps = static_cast<int>(ceil_div(padded(problem.hidden_size), shape.warp_units()));
@@ -45,7 +45,7 @@ private:
                             exactness_cost(problem) / 3;
         const double latency = kHop + work + exactness_cost(problem) / 3;
         const auto rounds = static_cast<double>(ceil_div(sharing, kWarpsAtOnce));
-        const double busy = static_cast<double>(ceil_div(sharing, kSchedulers)) * work;
+        const double busy = kCrowding * static_cast<double>(ceil_div(sharing, kSchedulers)) * work;
         return {{1, 1, warps},
                 kernel_of(format_of(problem), problem.cell, problem.backward, shape),
                 0,
