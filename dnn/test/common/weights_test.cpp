@@ -1,4 +1,5 @@
 // The flat, separate and prepared forms of the weights.
+#include <algorithm>
 #include <cmath>
 
 #include "common/checker.h"
@@ -100,28 +101,34 @@ TEST_P(EveryBackend, WeightsMayChangeBetweenCalls) {
     expect_close(placed.results(), reference_results(scenario), 1e-5);
 }
 
-TEST_P(EveryBackend, AFrozenWeightNeedsNoGradientTensor) {
+/// Freezes weight_ih, and perhaps weight_hh. The biases must still get their gradients.
+void expect_frozen_weights_skipped(Handle& handle, Sizes sizes, bool freezes_both, Random& random) {
     const param::GRU param{.hidden_size = 8};
-    const Scenario scenario = random_scenario(param, {4, 3, 8}, dtype::Float32(), m_random);
-    PlacedScenario placed(*m_handle, scenario);
+    const Scenario scenario = random_scenario(param, sizes, dtype::Float32(), random);
+    PlacedScenario placed(handle, scenario);
     placed.plan(placed.forward);
     placed.run(placed.forward);
     placed.plan(placed.backward);
     const Arguments& given = placed.arguments;
     std::vector<LayerWeights> gradients = placed.forward.op->split(given[X].layout, given[DWEIGHTS]);
     gradients[0].weight_ih = {};
-    const auto backward = m_handle->create_operator<GRUBackward>();
+    if (freezes_both) gradients[0].weight_hh = {};
+    const auto backward = handle.create_operator<GRUBackward>();
     backward->param() = param;
     backward->exec(given[X], {}, {}, given[DY], given[DHY], given[WEIGHTS], given[RESERVE], {}, {}, gradients,
                    placed.backward.workspace.workspace());
 
-    const HostTensor actual = placed.results().at(DWEIGHTS);
-    const HostTensor expected = reference_results(scenario).at(DWEIGHTS);
-    constexpr size_t kFrozen = 24 * 8;
-    EXPECT_TRUE(std::isnan(actual.values[0]) && std::isnan(actual.values[kFrozen - 1]));
-    EXPECT_LE(relative_error(std::span(actual.values).subspan(kFrozen),
-                             std::span(expected.values).subspan(kFrozen)),
-              1e-5);
+    const std::vector<double> actual = placed.results().at(DWEIGHTS).values;
+    const std::vector<double> expected = reference_results(scenario).at(DWEIGHTS).values;
+    const size_t frozen = 24 * (sizes.input + (freezes_both ? 8 : 0));
+    EXPECT_TRUE(
+        std::ranges::all_of(std::span(actual).first(frozen), [](double value) { return std::isnan(value); }));
+    EXPECT_LE(relative_error(std::span(actual).subspan(frozen), std::span(expected).subspan(frozen)), 1e-5);
+}
+
+TEST_P(EveryBackend, AFrozenWeightNeedsNoGradientTensor) {
+    expect_frozen_weights_skipped(*m_handle, {4, 3, 8}, false, m_random);
+    expect_frozen_weights_skipped(*m_handle, {4, 900, 5}, true, m_random);
 }
 
 }  // namespace

@@ -66,28 +66,5 @@ TEST_F(Cuda, LongGroupedFloat32SumsDoNotDrift) {
     expect_close(run(*m_handle, scenario), reference_results(scenario), 1e-6);
 }
 
-TEST_F(Cuda, AFrozenMatrixStillGivesItsBiasAGradient) {
-    const param::GRU param{.hidden_size = 9};
-    const Scenario scenario = random_scenario(param, {4, 900, 5}, dtype::Float32(), m_random);
-    PlacedScenario placed(*m_handle, scenario);
-    placed.plan(placed.forward);
-    placed.run(placed.forward);
-    placed.plan(placed.backward);
-    const Arguments& given = placed.arguments;
-    std::vector<LayerWeights> gradients = placed.forward.op->split(given[X].layout, given[DWEIGHTS]);
-    gradients[0].weight_ih = gradients[0].weight_hh = {};
-    const auto backward = m_handle->create_operator<GRUBackward>();
-    backward->param() = param;
-    backward->exec(given[X], {}, {}, given[DY], given[DHY], given[WEIGHTS], given[RESERVE], {}, {}, gradients,
-                   placed.backward.workspace.workspace());
-
-    const std::vector<double> actual = placed.results().at(DWEIGHTS).values;
-    const std::vector<double> expected = reference_results(scenario).at(DWEIGHTS).values;
-    constexpr size_t kFrozen = size_t{27} * (5 + 9);
-    EXPECT_TRUE(std::ranges::all_of(std::span(actual).first(kFrozen),
-                                    [](double value) { return std::isnan(value); }));
-    EXPECT_LE(relative_error(std::span(actual).subspan(kFrozen), std::span(expected).subspan(kFrozen)), 1e-5);
-}
-
 }  // namespace
 }  // namespace rondo::test
