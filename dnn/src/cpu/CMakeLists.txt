@@ -23,7 +23,10 @@ function(rondo_instruction_set name)
     target_include_directories(${target} SYSTEM PRIVATE ${hwy_include})
     target_compile_definitions(${target} PRIVATE RONDO_SIMD=${name} HWY_COMPILE_ONLY_STATIC
                                                  HWY_DISABLE_PCLMUL_AES)
-    target_compile_options(${target} PRIVATE ${ARGN} -O3 -ffp-contract=fast)
+    target_compile_options(${target} PRIVATE ${ARGN} -ffp-contract=fast)
+    if(NOT RONDO_SANITIZE) # where -O3 takes ten times as long to compile
+        target_compile_options(${target} PRIVATE -O3)
+    endif()
     target_link_libraries(rondo PRIVATE ${target})
 endfunction()
 
