@@ -46,8 +46,10 @@ double Schedule::cost(const Problem& problem, double run_cost, double step_cost,
            (terms < kThinTerms ? waves * kThinWaveCost + tasks * kThinTaskCost : tasks * kForwardTaskCost);
 }
 
-double Schedule::projection_cost(const Problem& problem, const Primitives& primitives) const {
-    if (problem.backward) return 0;
+double Schedule::whole_cost(const Problem& problem, const Primitives& primitives, double run_cost,
+                            double step_cost, bool projects_inputs) const {
+    const double others = cost(problem, run_cost, step_cost, !projects_inputs);
+    if (problem.backward || projects_inputs) return others;
     const auto of_layer = [&](int layer) {
         return primitives.matmul_cost({.m = chunk_steps * problem.batch,
                                        .n = problem.gates_width(),
@@ -55,8 +57,8 @@ double Schedule::projection_cost(const Problem& problem, const Primitives& primi
                                        .a = {.dtype = problem.dtype.enumv()},
                                        .tf32 = problem.tf32});
     };
-    return static_cast<double>(problem.directions * chunks(problem)) *
-           (of_layer(0) + (problem.layers - 1) * of_layer(1));
+    return others + static_cast<double>(problem.directions * chunks(problem)) *
+                        (of_layer(0) + (problem.layers - 1) * of_layer(1));
 }
 
 void Schedule::fill_wave(std::vector<Task>& tasks, const Problem& problem, int done, int layers,

@@ -47,8 +47,9 @@ struct Schedule {
     /// Microseconds, leaving out the arithmetic of the bulk products that every algorithm has.
     double cost(const Problem& problem, double run_cost, double step_cost,
                 bool has_bulk_products = true) const;
-    /// The arithmetic of x·weight_ih, the one bulk product that some algorithms do themselves.
-    double projection_cost(const Problem& problem, const Primitives& primitives) const;
+    /// The same with the arithmetic of x·weight_ih, the one bulk product that some sweeps do themselves.
+    double whole_cost(const Problem& problem, const Primitives& primitives, double run_cost, double step_cost,
+                      bool projects_inputs) const;
 
     void for_each_wave(const Problem& problem, auto run) const {
         std::vector<Task> tasks;

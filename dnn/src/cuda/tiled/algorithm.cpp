@@ -185,10 +185,9 @@ private:
         };
         layout.plans.fill(cheapest_for(0));
         if (problem.layers > 1 && projects_inputs) layout.plans[1] = cheapest_for(1);
-        layout.cost =
-            layout.schedule.cost(problem, mean(problem, layout.plans, &TilingPlan::run_cost),
-                                 mean(problem, layout.plans, &TilingPlan::step_cost), !projects_inputs) +
-            (projects_inputs ? 0 : layout.schedule.projection_cost(problem, primitives()));
+        layout.cost = layout.schedule.whole_cost(
+            problem, primitives(), mean(problem, layout.plans, &TilingPlan::run_cost),
+            mean(problem, layout.plans, &TilingPlan::step_cost), projects_inputs);
         return layout;
     }
 
