@@ -8,7 +8,6 @@ namespace rondo::cuda {
 template <class Element, class Cell>
 struct BackwardPair {
     static constexpr CellShape kShape = Cell::kShape;
-    /// A cell with a cell state does not read the previous h, so one plane serves.
     static constexpr int kPreviousPlane = kShape.saved;
     static constexpr int kDyPlane = kShape.saved + 1;
     using Values = Pair<Element>;
@@ -16,10 +15,8 @@ struct BackwardPair {
 
     __device__ __forceinline__ static void request_saved(const CellPlan& plan, std::byte* saved, auto stage) {
 #pragma unroll
-        for (int plane = 0; plane < kShape.saved; ++plane)
-            stage.request(plane, pair_at<Element>(saved, plane * plan.plane));
-        stage.request(kPreviousPlane, pair_at<Element>(saved, kShape.has_cell_state ? plan.saved_previous_c
-                                                                                    : plan.saved_previous_h));
+        for (int plane = 0; plane <= kPreviousPlane; ++plane)
+            stage.request(plane, pair_at<Element>(saved, plan.saved_column(kShape, plane)));
     }
 
     /// One unit's gradients for this gradient of its new state.

@@ -81,6 +81,13 @@ struct CellPlan {
     /// Whether y can be written two units at a time.
     bool paired_outputs;
 
+    /// The column of what backward reads from the reserve: the cell's saved planes, and then one previous
+    /// state. A cell with a cell state does not read the previous h.
+    RONDO_INLINE int saved_column(CellShape shape, int index) const {
+        if (index < shape.saved) return index * plane;
+        return shape.has_cell_state ? saved_previous_c : saved_previous_h;
+    }
+
     static CellPlan of(const recurrent::Problem& problem, std::span<const recurrent::Sweep> sweeps) {
         const recurrent::SavedRow saved(problem);
         const auto pairs = [](const recurrent::Sweep& sweep) {

@@ -24,7 +24,7 @@ public:
 #pragma unroll
         for (int plane = 0; plane < kShape.saved; ++plane)
             m_saved[plane] = at(sweep.saved, plane * plan.plane);
-        m_previous = at(sweep.saved, kShape.has_cell_state ? plan.saved_previous_c : plan.saved_previous_h);
+        m_previous = at(sweep.saved, plan.saved_column(kShape, kShape.saved));
         if (sweep.inputs) m_dy = at(sweep.inputs, 0);
         if (sweep.zoneout_mask) m_mask = at(sweep.zoneout_mask, 0);
         if (sweep.controls) m_control = {sweep.controls.at<int32_t>(0, row, 0)};

@@ -58,8 +58,7 @@ public:
 
 private:
     __device__ int column_of(int plane) const {
-        if (plane < kPrevious) return plane * m_plane;
-        return kShape.has_cell_state ? m_job.saved_previous_c : m_job.saved_previous_h;
+        return plane < kPrevious ? plane * m_plane : m_job.saved_column(kShape, kPrevious);
     }
 
     /// For the next step, if there is one.

@@ -50,8 +50,7 @@ private:
         const auto* const saved = m_seat.place(m_sweep.saved, which, stripe);
 #pragma unroll
         for (int plane = 0; plane < kShape.saved; ++plane) visit(plane, inside, saved + plane * job.plane);
-        visit(kPrevious, inside,
-              saved + (kShape.has_cell_state ? job.saved_previous_c : job.saved_previous_h));
+        visit(kPrevious, inside, saved + job.saved_column(kShape, kShape.saved));
         visit(kDy, inside && m_sweep.inputs, m_seat.place(m_sweep.inputs, which, stripe));
     }
 
