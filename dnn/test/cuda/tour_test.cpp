@@ -9,13 +9,14 @@
 namespace rondo::test {
 namespace {
 
-/// Layers of one block, alone and in a chain, of a cluster and of many blocks; a single step; and a cell with
-/// norms.
+/// Layers of one block, alone, in a chain and with a row for most multiprocessors; layers of a cluster and of
+/// many blocks; a single step; and a cell with norms.
 std::vector<Scenario> stops(NumberFormat format, Random& random) {
     Scenario ragged = random_scenario(param::LSTM{.hidden_size = 200}, {3, 2, 16}, format, random);
     ragged.lengths = {{2}, dtype::Int32(), {3, 1}};
     return {random_scenario(param::GRU{.bidirectional = true, .hidden_size = 37}, {3, 3, 9}, format, random),
             random_scenario(param::LSTM{.num_layers = 3, .hidden_size = 20}, {22, 2, 5}, format, random),
+            random_scenario(param::RNN{.hidden_size = 12}, {2, 100, 4}, format, random),
             ragged,
             random_scenario(param::GRU{.hidden_size = 840}, {3, 5, 8}, format, random),
             random_scenario(param::LSTMCell{}, {1, 5, 24, 40}, format, random),

@@ -11,6 +11,9 @@ using recurrent::Schedule;
 /// Over half of a multiprocessor's, so that no two blocks share one.
 constexpr int kSharedBytes = 120 << 10;
 
+/// st.async is undefined in a cluster of one block.
+constexpr int kLeastBlocks = 2;
+
 /// There are too many kernels to load with the handle, so each gets its permissions when it is planned.
 const void* permitted(const void* kernel) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
@@ -43,7 +46,7 @@ public:
         if (context.kernel_architecture < 90) return;
         const void* const kernel =
             permitted(kernel_of(Format::FLOAT16, recurrent::CellKind::LSTM, false, kWarpShapes[0]));
-        for (int blocks = 1; blocks <= kMostBlocks; ++blocks) {
+        for (int blocks = kLeastBlocks; blocks <= kMostBlocks; ++blocks) {
             m_clusters[blocks] = Launch(context, dim3(blocks), dim3(kMostWarps * kWarpSize), kSharedBytes)
                                      .in_clusters_of(blocks)
                                      .most_active_clusters(kernel);
@@ -70,7 +73,7 @@ private:
         std::optional<TeamPlan> best;
         for (int warps = 1; warps <= kMostWarps; ++warps) {
             const int64_t blocks = ceil_div(plane, warps * kWarpUnits);
-            if (blocks > kMostBlocks || m_clusters[blocks] < lanes) continue;
+            if (blocks < kLeastBlocks || blocks > kMostBlocks || m_clusters[blocks] < lanes) continue;
             const int64_t rows = ceil_div(problem.batch, m_clusters[blocks] / lanes);
             const auto* const shape = std::ranges::find_if(kWarpShapes, [&](WarpShape candidate) {
                 return candidate.panels * kPanelUnits >= plane && candidate.rows >= rows &&
