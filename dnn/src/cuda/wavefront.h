@@ -10,6 +10,13 @@ namespace rondo::cuda {
 /// The sweeps that one launch of a persistent kernel can hold.
 constexpr int kMostWavefrontLanes = 4;
 
+/// Small blocks that start early, behind a kernel that fills the chip with this many rows, crowd onto the
+/// first multiprocessors that it leaves. They stay there for the whole sweep.
+inline bool would_crowd(int64_t steps, int64_t batch) {
+    constexpr int64_t kManyRows = 1024;
+    return steps * batch >= kManyRows;
+}
+
 template <class Plan>
 struct Wavefront {
     Plan plan;

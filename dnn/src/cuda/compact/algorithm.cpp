@@ -32,10 +32,17 @@ public:
         Launch launch(m_context, dim3(count * ceil_div(job.batch, m_plan.shape.rows())), dim3(m_plan.threads),
                       m_plan.shared_bytes);
         if (job.chained) launch.in_clusters_of(count);
-        launch.overlapped().run(m_plan.kernel, &job);
+        if (!follows_bulk_work(sweeps.front()) || !would_crowd(sweeps.front().steps, job.batch))
+            launch.overlapped();
+        launch.run(m_plan.kernel, &job);
     }
 
 private:
+    /// Forward has such work only where x must be padded.
+    bool follows_bulk_work(const Sweep& sweep) const {
+        return m_problem.backward || sweep.input_width % needs().ragged_input_alignment != 0;
+    }
+
     const Context& m_context;
     Problem m_problem;
     BlockPlan m_plan;

@@ -41,9 +41,7 @@ public:
         Launch launch(m_context, dim3(job.team.blocks, sweeps.size(), ceil_div(job.batch, job.team.rows)),
                       dim3(job.team.warps * kWarpSize), m_plan.shared_bytes);
         if (m_plan.cluster_blocks != 0) launch.in_clusters_of(m_plan.cluster_blocks);
-        // Small blocks that start early crowd onto the first multiprocessors that a large projection leaves.
-        constexpr int64_t kFewRows = 1024;
-        if (m_plan.cluster_blocks != 0 || sweeps.front().steps * m_problem.batch < kFewRows)
+        if (m_plan.cluster_blocks != 0 || !would_crowd(sweeps.front().steps, m_problem.batch))
             launch.overlapped();
         launch.run(m_plan.kernel, &job);
     }
