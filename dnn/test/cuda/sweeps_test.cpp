@@ -73,6 +73,15 @@ TEST_F(CudaOnHopper, TiledStreamsTheWeightsOfWideLayers) {
     check_sweep(*m_handle, "tiled", 4, 4, {.steps = 3, .batch = 500, .width = 1100, .layers = 1});
 }
 
+// Weights too large to keep, and so few rows that each tile has a block of its own.
+TEST_F(CudaOnHopper, TiledPairsTheRowsThatShareStreamedWeights) {
+    Checker checker(*m_handle);
+    for (const NumberFormat format : kFastFormats)
+        checker.only("tiled").check(
+            random_scenario(param::LSTM{.hidden_size = 1100}, {3, 70, 16}, format, m_random));
+    EXPECT_EQ(checker.runs("tiled"), std::ssize(kFastFormats));
+}
+
 TEST_F(CudaOnHopper, TiledSkipsThePaddingOfSortedRows) {
     constexpr size_t kSteps = 9, kBatch = 700;
     for (const NumberFormat format : kFastFormats) {

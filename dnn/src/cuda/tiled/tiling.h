@@ -103,6 +103,8 @@ struct Tiling {
     int unit_tiles;
     /// Of the rows that meet the weights together.
     int row_groups;
+    /// Neighbouring blocks take the same units of two row groups, and not neighbouring units of one.
+    bool pairs_rows;
     /// Of x, or 0 where its product is given; and of h or the gates' gradients.
     int input_depth, state_depth;
     /// In slabs; the first is for each crew.

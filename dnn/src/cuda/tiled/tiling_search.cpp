@@ -22,6 +22,13 @@ bool size_rings(Tiling& tiling, Format format, int shared_bytes) {
     return tiling.operand_slots >= (tiling.variant.operand_bytes(format) == 2 ? 2 : 1);
 }
 
+/// Neighbouring blocks that read the same bytes at the same time get them sooner, so they should share the
+/// larger of their two streams.
+bool gains_from_pairs(const Tiling& tiling, Format format) {
+    return !tiling.keeps_weights && tiling.row_groups % 2 == 0 &&
+           tiling.variant.slab_bytes(format) > tiling.crews * tiling.variant.operand_slab_bytes(format);
+}
+
 }  // namespace
 
 std::vector<TilingPlan> possible_tilings(const Context& context, const Problem& problem, int input_depth) {
@@ -45,6 +52,7 @@ std::vector<TilingPlan> possible_tilings(const Context& context, const Problem& 
             tiling.state_depth = problem.backward ? variant.gates() * plane : plane;
             const int columns = problem.directions * tiling.unit_tiles;
             int blocks = std::min(columns * tiling.row_groups, context.multiprocessors);
+            tiling.pairs_rows = blocks == columns * tiling.row_groups && gains_from_pairs(tiling, format);
             if (keeps_weights) blocks -= blocks % columns;
             if (blocks == 0 || !size_rings(tiling, format, context.shared_bytes_per_block)) continue;
             plans.push_back(priced(problem, tiling, blocks));

@@ -69,8 +69,8 @@ __device__ inline Turn first_turn(const Job& job) {
         job, job.lanes[blockIdx.x / tiles % job.lane_count], 0, 0, 0, static_cast<int>(blockIdx.x % tiles)};
 }
 
-/// Deals groups of tiles to the blocks in the order (round, rows, lane, units), and calls take() for one
-/// crew's tiles. A turn waits only for earlier ones, so some crew can always go on.
+/// Deals groups of tiles to the blocks in the order (round, band of rows, lane, units, rows in the band), and
+/// calls take() for one crew's tiles. A turn waits only for earlier ones, so some crew can always go on.
 __device__ __forceinline__ void for_each_turn(const Job& job, int crew, auto take) {
     const Tiling& tiling = job.tiling;
     const unsigned columns = job.lane_count * tiling.unit_tiles, per_round = columns * tiling.row_groups;
@@ -82,7 +82,9 @@ __device__ __forceinline__ void for_each_turn(const Job& job, int crew, auto tak
 #pragma unroll 1
         for (; index >= per_round; index -= per_round) ++round;
         if (round >= job.rounds) return;
-        const int row_group = index / columns, column = index - row_group * columns;
+        const unsigned paired = tiling.pairs_rows ? 1 : 0, place = index >> paired;
+        const int band = place / columns, column = place - band * columns;
+        const int row_group = (band << paired) + (index & paired);
         const int lane = column >= tiling.unit_tiles ? 1 : 0;
         if (round >= job.lanes[lane].rounds(tiling.variant.backward)) continue;
         take(Turn{job, job.lanes[lane], round, row_group, row_group * tiling.group_tiles() + in_group,
