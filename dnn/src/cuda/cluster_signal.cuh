@@ -27,8 +27,9 @@ public:
 
     /// Before the cluster's first synchronization.
     __device__ static void initialize(int pairs) {
-        if (threadIdx.x >= 2 * pairs) return;
-        ::cuda::ptx::mbarrier_init(&shared_at<uint64_t>(shared_address(threadIdx.x * sizeof(uint64_t))), 1);
+        if (threadIdx.x != 0) return;
+        for (int index = 0; index < 2 * pairs; ++index)
+            ::cuda::ptx::mbarrier_init(&shared_at<uint64_t>(shared_address(index * sizeof(uint64_t))), 1);
         ::cuda::ptx::fence_mbarrier_init(::cuda::ptx::sem_release, ::cuda::ptx::scope_cluster);
     }
 

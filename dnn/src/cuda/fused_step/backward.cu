@@ -23,7 +23,7 @@ public:
         : m_plan(plan), m_sweep(sweep), m_row(row), m_unit(unit) {
 #pragma unroll
         for (int plane = 0; plane < kShape.saved; ++plane)
-            m_saved[plane] = at(sweep.saved, plane * plan.plane);
+            m_saved[plane] = at(sweep.saved, plan.saved_column(kShape, plane));
         m_previous = at(sweep.saved, plan.saved_column(kShape, kShape.saved));
         if (sweep.inputs) m_dy = at(sweep.inputs, 0);
         if (sweep.zoneout_mask) m_mask = at(sweep.zoneout_mask, 0);

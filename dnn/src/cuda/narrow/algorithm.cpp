@@ -73,7 +73,7 @@ private:
         std::optional<TeamPlan> best;
         for (int warps = 1; warps <= kMostWarps; ++warps) {
             const int64_t blocks = ceil_div(plane, warps * kWarpUnits);
-            if (blocks < kLeastBlocks || blocks > kMostBlocks || m_clusters[blocks] < lanes) continue;
+            if (blocks > kMostBlocks || m_clusters[blocks] < lanes) continue;
             const int64_t rows = ceil_div(problem.batch, m_clusters[blocks] / lanes);
             const auto* const shape = std::ranges::find_if(kWarpShapes, [&](WarpShape candidate) {
                 return candidate.panels * kPanelUnits >= plane && candidate.rows >= rows &&

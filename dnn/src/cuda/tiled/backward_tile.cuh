@@ -49,8 +49,8 @@ private:
         const bool inside = m_seat.has_run(which, stripe) && !m_seat.is_last();
         const auto* const saved = m_seat.place(m_sweep.saved, which, stripe);
 #pragma unroll
-        for (int plane = 0; plane < kShape.saved; ++plane) visit(plane, inside, saved + plane * job.plane);
-        visit(kPrevious, inside, saved + job.saved_column(kShape, kShape.saved));
+        for (int plane = 0; plane <= kPrevious; ++plane)
+            visit(plane, inside, saved + job.saved_column(kShape, plane));
         visit(kDy, inside && m_sweep.inputs, m_seat.place(m_sweep.inputs, which, stripe));
     }
 

@@ -65,8 +65,9 @@ public:
 
     __device__ void rewind_if_kept() { m_slot = m_flip == 0 ? 0 : m_slot; }
 
-    /// Each reading warp calls this, converged, when it has done with a slot.
+    /// Each reading warp calls this when all its lanes have done with a slot.
     __device__ __forceinline__ void release(int slot) const {
+        __syncwarp();
         if (m_releases) ::cuda::ptx::mbarrier_arrive(&barriers(slot).empty);
     }
 
