@@ -1,12 +1,12 @@
 #include <vector>
 
 #include "common/device/pointwise_primitives.h"
+#include "cuda/bulk_cost.h"
 #include "cuda/cublas_lt.h"
 #include "cuda/grouped_products/grouped_products.h"
 #include "cuda/plain_copies.h"
 #include "cuda/platform.cuh"
 #include "cuda/primitives.h"
-#include "cuda/product_cost.h"
 #include "cuda/side_streams.h"
 #include "cuda/split_product/split_product.h"
 #include "cuda/thin_products/thin_products.h"
@@ -31,6 +31,7 @@ public:
     double matmul_cost(const Matmul& product) const override {
         return product_cost(product, m_context.multiprocessors);
     }
+    double transfer_cost(size_t bytes) const override { return copy_cost(bytes, m_context.multiprocessors); }
     void matmul(const Matmul& product, Workspace workspace) override {
         if (!m_split.try_run(product, workspace, *this)) m_cublas.run(product, workspace, m_context.stream);
     }

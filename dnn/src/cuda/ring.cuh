@@ -53,7 +53,7 @@ __device__ inline bool is_elected() {
     return elected != 0;
 }
 
-/// Tells the producer that the warp is done with a stage. One lane speaks for all, so it waits for the others.
+/// Tells the producer that the warp is done with a stage, once every lane is.
 __device__ inline void release(uint64_t& empty) {
     __syncwarp();
     if (threadIdx.x % kWarpSize == 0) ptx::mbarrier_arrive(&empty);

@@ -10,8 +10,11 @@ using recurrent::Problem;
 
 /// Microseconds for two launches, the product and the gate kernel. Fitted on an H200.
 double step_cost(const Problem& problem, const Primitives& primitives, int multiprocessors) {
-    constexpr double kLaunches = 5, kValuesPerMultiprocessor = 2500, kNormUnits = 500;
+    constexpr double kLaunches = 5.8, kValuesPerMultiprocessor = 3600, kNormUnits = 500;
+    // The values beside the gates that a unit reads or writes.
+    constexpr double kOtherValues = 5.3;
     // A product of few rows is as slow as its depth.
+    constexpr double kDepthByte = 3e-4;
     constexpr int64_t kMostUnsplitDepth = 2048;
     const double passes = problem.backward ? 2 : 1;
     const bool has_norms = problem.cell == recurrent::CellKind::LAYER_NORM_LSTM;
@@ -20,10 +23,10 @@ double step_cost(const Problem& problem, const Primitives& primitives, int multi
     product.tf32 = problem.tf32;
     if (problem.backward) std::swap(product.n, product.k);
     const double depth =
-        passes * 5e-4 * static_cast<double>(problem.dtype.size(std::min(product.k, kMostUnsplitDepth)));
+        passes * kDepthByte * static_cast<double>(problem.dtype.size(std::min(product.k, kMostUnsplitDepth)));
     const auto hidden = static_cast<double>(problem.hidden_size);
-    const double values =
-        static_cast<double>(problem.batch) * hidden * (problem.shape().gates + 2) * (has_norms ? 2 : 1);
+    const double values = static_cast<double>(problem.batch) * hidden *
+                          (problem.shape().gates + kOtherValues) * (has_norms ? 2 : 1);
     return kLaunches + primitives.matmul_cost(product) + depth +
            values / (kValuesPerMultiprocessor * multiprocessors) +
            (has_norms ? 1.2 * passes * (1 + hidden / kNormUnits) : 0);

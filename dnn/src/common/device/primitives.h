@@ -75,8 +75,9 @@ public:
     virtual DType storage_dtype(DType dtype) const = 0;
     /// The scratch that lets matmul() run at full speed. The views need only their dtypes.
     virtual size_t matmul_workspace_bytes(const Matmul& product) const = 0;
-    /// Microseconds beyond a launch, where the backend's algorithms differ in the products that they need.
+    /// Microseconds beyond a launch, where the backend's algorithms differ in the bulk work that they need.
     virtual double matmul_cost(const Matmul& /*product*/) const { return 0; }
+    virtual double transfer_cost(size_t /*bytes*/) const { return 0; }
 
     virtual void matmul(const Matmul& product, Workspace workspace) = 0;
     /// The transfers may run in any order.

@@ -10,10 +10,27 @@ namespace {
 /// Long enough that a chunk's launches cost a few per cent at the widest batches.
 constexpr size_t kChunkBudgetBytes = size_t{96} << 20;
 /// The fixed microseconds of the bulk operations round one task. Backward's tasks in a wave share launches.
-constexpr double kForwardTaskCost = 3.5;
+constexpr double kForwardTaskCost = 3.1;
 constexpr double kBackwardWaveCost = 8, kBackwardTaskCost = 2;
 /// The same where a wave's projections are so small that they share a launch.
-constexpr double kThinTerms = 2e7, kThinWaveCost = 1.6, kThinTaskCost = 0.4;
+constexpr double kThinTerms = 2e7, kThinWaveCost = 2.3, kThinTaskCost = 0.31;
+
+/// Of bringing some rows of a layer's input to its sweep.
+double input_cost(const Problem& problem, const Primitives& primitives, const Sweeper::Needs& needs,
+                  int64_t rows, int layer) {
+    const int64_t width = problem.layer_input_size(layer);
+    const int alignment =
+        needs.ragged_input_alignment != 0 && needs.projects_inputs ? needs.ragged_input_alignment : kPack;
+    // Only x is ever ragged. A product that takes it as it is loses about as much as the copy would.
+    const double padding =
+        layer == 0 && width % alignment != 0 ? primitives.transfer_cost(problem.dtype.size(rows * width)) : 0;
+    if (needs.projects_inputs) return padding;
+    return padding + primitives.matmul_cost({.m = rows,
+                                             .n = problem.gates_width(),
+                                             .k = padded(width),
+                                             .a = {.dtype = problem.dtype.enumv()},
+                                             .tf32 = problem.tf32});
+}
 
 }  // namespace
 
@@ -46,19 +63,14 @@ double Schedule::cost(const Problem& problem, double run_cost, double step_cost,
            (terms < kThinTerms ? waves * kThinWaveCost + tasks * kThinTaskCost : tasks * kForwardTaskCost);
 }
 
-double Schedule::whole_cost(const Problem& problem, const Primitives& primitives, double run_cost,
-                            double step_cost, bool projects_inputs) const {
-    const double others = cost(problem, run_cost, step_cost, !projects_inputs);
-    if (problem.backward || projects_inputs) return others;
-    const auto of_layer = [&](int layer) {
-        return primitives.matmul_cost({.m = chunk_steps * problem.batch,
-                                       .n = problem.gates_width(),
-                                       .k = padded(problem.layer_input_size(layer)),
-                                       .a = {.dtype = problem.dtype.enumv()},
-                                       .tf32 = problem.tf32});
-    };
+double Schedule::whole_cost(const Problem& problem, const Primitives& primitives,
+                            const Sweeper::Needs& needs) const {
+    const double others = cost(problem, needs.run_cost, needs.step_cost, !needs.projects_inputs);
+    if (problem.backward) return others;
+    const int64_t rows = chunk_steps * problem.batch;
     return others + static_cast<double>(problem.directions * chunks(problem)) *
-                        (of_layer(0) + (problem.layers - 1) * of_layer(1));
+                        (input_cost(problem, primitives, needs, rows, 0) +
+                         (problem.layers - 1) * input_cost(problem, primitives, needs, rows, 1));
 }
 
 void Schedule::fill_wave(std::vector<Task>& tasks, const Problem& problem, int done, int layers,

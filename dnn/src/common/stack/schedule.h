@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "common/device/primitives.h"
-#include "common/recurrent/problem.h"
+#include "common/stack/sweep.h"
 
 namespace rondo::recurrent {
 
@@ -47,9 +47,9 @@ struct Schedule {
     /// Microseconds, leaving out the arithmetic of the bulk products that every algorithm has.
     double cost(const Problem& problem, double run_cost, double step_cost,
                 bool has_bulk_products = true) const;
-    /// The same with the arithmetic of x·weight_ih, the one bulk product that some sweeps do themselves.
-    double whole_cost(const Problem& problem, const Primitives& primitives, double run_cost, double step_cost,
-                      bool projects_inputs) const;
+    /// The same with the work that some sweeps spare the stack: x·weight_ih, and a padded copy of x.
+    double whole_cost(const Problem& problem, const Primitives& primitives,
+                      const Sweeper::Needs& needs) const;
 
     void for_each_wave(const Problem& problem, auto run) const {
         std::vector<Task> tasks;

@@ -7,11 +7,6 @@
 namespace rondo::recurrent {
 namespace {
 
-double cost_of(const Problem& problem, const Schedule& schedule, const Sweeper::Needs& needs,
-               const Primitives& primitives) {
-    return schedule.whole_cost(problem, primitives, needs.run_cost, needs.step_cost, needs.projects_inputs);
-}
-
 /// Shortens backward's chunks while its scratch is large beside the reserve, if that costs little time.
 Schedule frugal(const Problem& problem, const Schedule& given, const Sweeper::Needs& needs,
                 const Primitives& primitives) {
@@ -19,13 +14,13 @@ Schedule frugal(const Problem& problem, const Schedule& given, const Sweeper::Ne
     constexpr size_t kFewElements = 18 << 20;
     const DType storage = primitives.storage_dtype(problem.dtype);
     const size_t enough = std::max(Reserve(problem, storage).bytes() / 2, storage.size(kFewElements));
-    const double most_cost = kMostSlowdown * cost_of(problem, given, needs, primitives);
+    const double most_cost = kMostSlowdown * given.whole_cost(problem, primitives, needs);
     Schedule best = given;
     for (size_t bytes = StackMemory(problem, best, needs, primitives).bytes; bytes > enough;) {
         Schedule shorter = best;
         shorter.chunk_steps = ceil_div(problem.steps, best.chunks(problem) + 1);
         const size_t fewer = StackMemory(problem, shorter, needs, primitives).bytes;
-        if (fewer >= bytes || cost_of(problem, shorter, needs, primitives) > most_cost) break;
+        if (fewer >= bytes || shorter.whole_cost(problem, primitives, needs) > most_cost) break;
         std::tie(best, bytes) = std::tie(shorter, fewer);
     }
     return best;
@@ -38,7 +33,7 @@ public:
     size_t workspace_bytes() const override { return m_stack.memory.bytes; }
 
     double cost() const override {
-        return cost_of(m_stack.problem, m_stack.schedule, m_stack.sweeper->needs(), m_stack.primitives);
+        return m_stack.schedule.whole_cost(m_stack.problem, m_stack.primitives, m_stack.sweeper->needs());
     }
 
     void run(const Tensors& tensors, std::byte* workspace) const override {

@@ -34,9 +34,15 @@ public:
         m_operands = book(m_plan.operand_planes * m_plan.plane + overhang, m_storage);
         m_h = book(m_plan.state_width, m_real);
         m_c = book(m_plan.has_cell_state ? m_plan.plane : 0, m_real);
+        // A product cannot take a ragged h in place.
+        if (m_plan.state_size != m_plan.state_width)
+            m_run_cost =
+                problem.directions * primitives.transfer_cost(m_storage.size(m_batch * m_plan.state_width));
     }
 
-    Needs needs() const override { return {.scratch_bytes = m_memory.bytes(), .step_cost = m_step_cost}; }
+    Needs needs() const override {
+        return {.scratch_bytes = m_memory.bytes(), .run_cost = m_run_cost, .step_cost = m_step_cost};
+    }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch, Workspace workspace) const override {
         for (const Sweep& sweep : sweeps) run_sweep(sweep, scratch, workspace);
@@ -175,7 +181,7 @@ private:
     int64_t m_batch;
     bool m_tf32;
     DType m_storage, m_real;
-    double m_step_cost;
+    double m_run_cost = 0, m_step_cost;
     MemoryPlan m_memory;
     Buffer m_products, m_operands, m_h, m_c;
 };

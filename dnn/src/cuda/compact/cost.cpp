@@ -1,4 +1,4 @@
-// In microseconds. The constants are a least-squares fit to kernels timed on an H200.
+// In microseconds. The constants are fitted to kernels timed on an H200.
 #include "cuda/compact/cost.h"
 
 #include <algorithm>
@@ -28,9 +28,9 @@ struct Constants {
 
 /// By pass.
 constexpr Constants kConstants[2] = {
-    {0.15, 0.028, 0.13, 0.0052, 0.036, 0.011, 0.028, 0.0084, 0.016, 0.0031, 0.037, 1.3, 0.9, 0, 2.8, 0.058,
-     0.8},
-    {0.055, 0.042, 0.08, 0.033, 0.023, 0.015, 0.029, 0.018, 0.022, 0, 0, 9.5, 0.78, 1, 1.8, 0.024, 0.37}};
+    {0.15, 0.028, 0.13, 0.0052, 0.036, 0.014, 0.025, 0.0095, 0.016, 0.0031, 0.028, 1.3, 0.9, 0, 3.3, 0.043,
+     0.65},
+    {0.055, 0.042, 0.08, 0.021, 0.02, 0.015, 0.025, 0.016, 0.022, 0, 0, 9.5, 0.9, 1, 1.8, 0.024, 0.33}};
 
 class Model {
 public:
@@ -60,8 +60,9 @@ public:
                                (m_plan.input_panels * m_tiles + m_gates * m_plan.shape.panels) *
                                (1 + m_costs.crowding * others / kMostWarps);
         const double lag = m_plan.shape.group_steps() * step();
-        return m_costs.launch + m_rounds * (m_costs.load + weights) +
-               (m_plan.schedule.layers_at_once - 1) * lag;
+        constexpr double kScaling = 0.34;
+        return m_costs.launch + (m_problem.dtype.size() == 4 ? kScaling : 0) +
+               m_rounds * (m_costs.load + weights) + (m_plan.schedule.layers_at_once - 1) * lag;
     }
 
 private:

@@ -27,7 +27,7 @@ dim3 grid_of(const Problem& problem, const Split& split, size_t lanes) {
 
 /// Microseconds: a launch, then the slower of the warps' trips to L2 and the bytes that they pull through L1.
 double step_cost(const Problem& problem, const Split& split, int64_t input_width, int multiprocessors) {
-    constexpr double kLaunch = 2.3, kTrip = 0.38, kCell = 0.53, kBytesPerMicrosecond = 60e3, kValue = 1.8e-6;
+    constexpr double kLaunch = 2.3, kTrip = 0.32, kCell = 0.78, kBytesPerMicrosecond = 9.4e4, kValue = 2.1e-6;
     const WarpTile tile = kWarpTiles[split.tile];
     const dim3 grid = grid_of(problem, split, problem.directions);
     const double blocks = std::ceil(1.0 * grid.x * grid.y * grid.z / multiprocessors);
@@ -62,7 +62,7 @@ Choice cheapest_split(const Problem& problem, int multiprocessors) {
         }
     }
     // These slow every split alike.
-    constexpr double kIdleStep = 3.2, kRagged = 1.25, kExact = 1.4;
+    constexpr double kIdleStep = 3.2, kRagged = 1.25, kExact = 1.2;
     const bool is_ragged = problem.input_size % kPack != 0 || problem.hidden_size % kPack != 0;
     const double slowdown = (is_ragged ? kRagged : 1) * (format_of(problem) == Format::FLOAT32 ? kExact : 1);
     best.step_cost = kIdleStep + (best.step_cost - kIdleStep) * slowdown;

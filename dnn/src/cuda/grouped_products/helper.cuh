@@ -56,7 +56,7 @@ __device__ __forceinline__ void help(const Product& product, int block, int help
         const int boxes = ceil_div(min(width, product.n - item.column), box_size(format));
 #pragma unroll 1
         for (int slab = item.first_slab; slab < item.end_slab; ++slab, cursor.advance(), box -= boxes) {
-            // `full` implies this, but through the consumers and the producer, where racecheck loses the trail.
+            // `full` implies this, but only through other warps, and racecheck does not follow that.
             wait_for_lap(fixed.ready[cursor.stage], cursor.lap - 1);
             wait_for_lap(fixed.full[cursor.stage], cursor.lap);
             Slab& stage = Slab::at(cursor.stage);

@@ -35,22 +35,25 @@ private:
 
     /// The slower of a warp's way round and the instructions of all the warps that share a scheduler.
     TeamPlan priced(const Problem& problem, BlockShape shape, int lanes) const {
-        constexpr double kHop = 0.05, kCell = 0.02, kGate = 0.017, kTerm = 0.00058, kGradientTerm = 0.00085;
-        constexpr double kLaunch = 1.7, kWeight = 0.012, kTransposedWeight = 0.02, kCrowding = 1.2;
+        constexpr double kHop = 0.031, kWarp = 0.0066, kCell = 0.018, kGate = 0.013;
+        constexpr double kTerm = 0.00068, kGradientTerm = 0.001, kExactShare = 0.16, kCrowding = 1.2;
+        // A weight's load, for each round of blocks and for each warp on the multiprocessor.
+        constexpr double kLaunch = 1.4, kWeight = 0.0055, kWarpWeight = 0.0026;
         constexpr int kSchedulers = 4, kWarpsAtOnce = 8;
         const int gates = problem.shape().gates, weights = shape.thread_weights(gates);
         const auto warps = static_cast<int>(ceil_div(padded(problem.hidden_size), shape.warp_units()));
         const int64_t sharing = ceil_div(problem.batch * lanes, m_context.multiprocessors) * warps;
-        const double work = kCell + kGate * gates + weights * (problem.backward ? kGradientTerm : kTerm) +
-                            exactness_cost(problem) / 3;
-        const double latency = kHop + work + exactness_cost(problem) / 3;
+        const double exactness = kExactShare * exactness_cost(problem);
+        const double work =
+            kCell + kGate * gates + weights * (problem.backward ? kGradientTerm : kTerm) + exactness;
+        const double latency = kHop + kWarp * warps + work + exactness;
         const auto rounds = static_cast<double>(ceil_div(sharing, kWarpsAtOnce));
         const double busy = kCrowding * static_cast<double>(ceil_div(sharing, kSchedulers)) * work;
         return {{1, 1, warps},
                 kernel_of(format_of(problem), problem.cell, problem.backward, shape),
                 0,
                 shape.shared_bytes(gates),
-                kLaunch + rounds * weights * (problem.backward ? kTransposedWeight : kWeight),
+                kLaunch + weights * (rounds * kWeight + kWarpWeight * static_cast<double>(sharing)),
                 soft_maximum<3>({rounds * latency, busy})};
     }
 

@@ -24,6 +24,15 @@ double mean(const Problem& problem, const LayerPlans& plans, double TilingPlan::
     return (plans[0].*cost + (problem.layers - 1) * plans[1].*cost) / problem.layers;
 }
 
+recurrent::Sweeper::Needs needs_of(const Problem& problem, const LayerPlans& plans) {
+    const Tiling& tiling = plans[0].tiling;
+    return {.aligned_recurrent_weight = true,
+            .run_cost = mean(problem, plans, &TilingPlan::run_cost),
+            .step_cost = mean(problem, plans, &TilingPlan::step_cost),
+            .projects_inputs = tiling.input_depth != 0,
+            .ragged_input_alignment = tiling.variant.bounded ? 1 : 0};
+}
+
 class TiledSweeper final : public recurrent::Sweeper {
 public:
     TiledSweeper(const Context& context, const Problem& problem, const LayerPlans& plans,
@@ -54,12 +63,9 @@ public:
     }
 
     Needs needs() const override {
-        return {.scratch_bytes = m_memory.bytes(),
-                .aligned_recurrent_weight = true,
-                .run_cost = mean(m_problem, m_plans, &TilingPlan::run_cost),
-                .step_cost = mean(m_problem, m_plans, &TilingPlan::step_cost),
-                .projects_inputs = m_plans[0].tiling.input_depth != 0,
-                .ragged_input_alignment = is_bounded() ? 1 : 0};
+        Needs needs = needs_of(m_problem, m_plans);
+        needs.scratch_bytes = m_memory.bytes();
+        return needs;
     }
 
     void run(std::span<const Sweep> sweeps, std::byte* scratch,
@@ -185,9 +191,7 @@ private:
         };
         layout.plans.fill(cheapest_for(0));
         if (problem.layers > 1 && projects_inputs) layout.plans[1] = cheapest_for(1);
-        layout.cost = layout.schedule.whole_cost(
-            problem, primitives(), mean(problem, layout.plans, &TilingPlan::run_cost),
-            mean(problem, layout.plans, &TilingPlan::step_cost), projects_inputs);
+        layout.cost = layout.schedule.whole_cost(problem, primitives(), needs_of(problem, layout.plans));
         return layout;
     }
 

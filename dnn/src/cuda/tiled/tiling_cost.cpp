@@ -1,4 +1,4 @@
-// In microseconds. The constants are a least-squares fit to about 5000 tilings timed on an H200.
+// In microseconds. The constants are fitted to tilings timed on an H200.
 #include "cuda/tiled/tiling_cost.h"
 
 #include <algorithm>
@@ -24,10 +24,10 @@ struct Constants {
 
 /// By pass, for 16-bit and then for scaled operands.
 constexpr Constants kConstants[2][2] = {
-    {{1.38, 0.009, 0.61, 0.44, 0.0042, 0.0104, 0.67, 0.5},
-     {1.01, 0.235, 0.34, 0.13, 0.0132, 0.0076, 0.45, 1.09}},
+    {{1.38, 0.009, 0.7, 0.44, 0.0042, 0.0104, 0.67, 0.5},
+     {1.1, 0.235, 0.34, 0.13, 0.015, 0.0076, 0.45, 0.91}},
     {{1.76, 0.007, 0.59, 0.36, 0.0076, 0, 0.69, 0.37}, {2.03, 0.176, 0.32, 0.33, 0.0161, 0, 0.76, 0.47}}};
-constexpr Constants kBoundedConstants{0.69, 0.07, 0.47, 0.91, 0.0094, 0.0078, 0.33, 1.27};
+constexpr Constants kBoundedConstants{0.69, 0.07, 0.47, 0.71, 0.0094, 0.0078, 0.33, 1.27};
 
 class Model {
 public:
@@ -46,7 +46,7 @@ public:
 
     /// The slowest of a tile's way round, a crew's work, the tensor cores' work and the traffic.
     double step() const {
-        constexpr double kColumn = 0.0009;
+        constexpr double kColumn = 0.00074;
         const double tensor =
             m_tiling.group_tiles() * m_tiling.variant.columns() * (2 * parts_of(m_format) - 1) * kColumn;
         const double slab = tensor + m_costs.slab + m_costs.fetch / m_tiling.operand_slots;
@@ -54,15 +54,14 @@ public:
         // x's product runs while the tile waits for h.
         const double latency = tile + m_costs.hop - m_tiling.input_slabs() * slab;
         const double crew = m_turns / (m_tiling.keeps_weights ? m_tiling.crews : 1) * tile;
-        // Backward's operand is the gradient rows themselves, whose gates then start within a sector.
-        constexpr double kSplitOperand = 1.4;
+        constexpr double kStoredUnit = 2.9e-6;
         const double slowest = soft_maximum<4>(
             {latency, crew, m_turns * m_tiling.slabs() * tensor, cache_time(), memory_time()});
-        return (m_problem.backward && splits_sectors() ? kSplitOperand : 1) * slowest + conversion_time();
+        return slowest + conversion_time() + kStoredUnit * rows() * m_plane;
     }
 
     double start() const {
-        constexpr double kLaunches = 6.2, kState = 14e-6, kLastRoundShare = 0.4;
+        constexpr double kLaunches = 4.8, kState = 14e-6, kLastRoundShare = 0.4;
         return kLaunches + m_costs.packed_megabyte * m_weight_bytes / 1e6 + kState * rows() * m_plane +
                (m_problem.backward ? kLastRoundShare * step() : 0);
     }
@@ -99,7 +98,7 @@ private:
     }
 
     double memory_time() const {
-        constexpr double kBytesPerMicrosecond = 2e6, kMostCachedBytes = 25e6;
+        constexpr double kBytesPerMicrosecond = 2.3e6, kMostCachedBytes = 25e6;
         const int gates = m_tiling.variant.gates() * m_plane;
         const int inputs = m_tiling.input_depth != 0 ? m_tiling.input_depth : gates;
         const int row = m_problem.backward
