@@ -56,8 +56,6 @@ __device__ __forceinline__ void help(const Product& product, int block, int help
         const int boxes = ceil_div(min(width, product.n - item.column), box_size(format));
 #pragma unroll 1
         for (int slab = item.first_slab; slab < item.end_slab; ++slab, cursor.advance(), box -= boxes) {
-            // `full` implies this, but only through other warps, and racecheck does not follow that.
-            wait_for_lap(fixed.ready[cursor.stage], cursor.lap - 1);
             wait_for_lap(fixed.full[cursor.stage], cursor.lap);
             Slab& stage = Slab::at(cursor.stage);
 #pragma unroll 1
@@ -67,7 +65,8 @@ __device__ __forceinline__ void help(const Product& product, int block, int help
                     : prepare_box<format, width, true>(stage, box);
             }
             ptx::fence_proxy_async(ptx::space_shared);
-            release(fixed.ready[cursor.stage]);
+            // Every lane has written, and racecheck lets none speak for another.
+            ptx::mbarrier_arrive(&fixed.ready[cursor.stage]);
         }
     });
 }

@@ -77,7 +77,7 @@ struct Fixed {
         }
         if (threadIdx.x >= kMostStages) return;
         ptx::mbarrier_init(&full[threadIdx.x], 1);
-        ptx::mbarrier_init(&ready[threadIdx.x], kHelperWarps);
+        ptx::mbarrier_init(&ready[threadIdx.x], kHelperWarps * kWarpSize);
         ptx::mbarrier_init(&empty[threadIdx.x], kConsumerWarps);
         ptx::fence_mbarrier_init(ptx::sem_release, ptx::scope_cluster);
     }

@@ -25,8 +25,11 @@ const void* permitted(const void* kernel) {
 
 /// Fitted on an H200.
 TeamPlan priced(const Problem& problem, WarpShape shape, int blocks, int warps) {
-    constexpr double kHop = 0.3, kSecondRow = 0.029, kTerm = 0.0009, kGradientMessage = 0.00047;
+    constexpr double kHop = 0.3, kTerm = 0.0009, kGradientMessage = 0.00047;
     constexpr double kLaunch = 2.1, kWeight = 0.0064, kTransposedWeight = 0.015;
+    // A plain RNN has too little arithmetic to hide a second row's messages.
+    constexpr double kSecondRow = 0.17;
+    const bool shows_messages = !problem.backward && problem.shape().gates == 1 && shape.rows > 1;
     const int per_scheduler = ceil_div(warps, 4);
     const int weights = kWarpUnits * problem.shape().gates * shape.panels;
     return {{blocks, shape.rows, warps},
@@ -34,7 +37,7 @@ TeamPlan priced(const Problem& problem, WarpShape shape, int blocks, int warps) 
             blocks,
             kSharedBytes,
             kLaunch + weights * (problem.backward ? kTransposedWeight : kWeight),
-            kHop + kSecondRow * (shape.rows - 1) + per_scheduler * shape.rows * weights * kTerm +
+            kHop + (shows_messages ? kSecondRow : 0) + per_scheduler * shape.rows * weights * kTerm +
                 (problem.backward ? static_cast<double>(shape.rows * problem.hidden_size) * kGradientMessage
                                   : 0) +
                 exactness_cost(problem)};

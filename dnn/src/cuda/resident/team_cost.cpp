@@ -24,33 +24,40 @@ public:
 
     /// The slowest of one tile's way round, the product warps' work and the cell warps' work.
     double step() const {
-        constexpr double kHandover = 0.019, kClusterHop = 0.16, kMailboxHop = 0.19;
-        constexpr double kProductTurn = 0.17, kCellTurn = 0.12, kTrafficPerGate = 0.035;
+        constexpr double kHandover = 0.019;
+        constexpr double kProductTurn = 0.17, kCellTurn = 0.12, kTrafficPerGate = 0.044;
         // mma.sync takes issue slots from the cell warps on its scheduler.
         constexpr double kContention = 1.1;
-        constexpr double kLeastStep = 0.42, kStoredUnit = 1.7e-4;
+        constexpr double kLeastStep = 0.42, kLeastBackwardMailboxStep = 1;
         const double product = product_time(), cell = cell_time(), travel = travel_time();
-        const double hop = m_team.route.polls() ? kMailboxHop : (m_team.route.clustered() ? kClusterHop : 0);
-        const double latency = kHandover + product + cell + travel + hop;
+        const double latency = kHandover + product + cell + travel + hop();
         const double products =
             m_team.tiles *
             (kProductTurn + (m_team.route.polls() ? product + travel : std::max(product, travel)));
         const double cells = m_turns * (cell + kCellTurn + m_team.thread_rows * m_gates * kTrafficPerGate +
                                         kContention * product * (m_team.tiles - 1) / m_team.tiles);
-        return soft_maximum<6>({latency, products, cells, kLeastStep}) +
-               kStoredUnit * m_chip_share * m_team.units * m_team.rows();
+        const double least =
+            m_demand.backward && m_team.route.polls() ? kLeastBackwardMailboxStep : kLeastStep;
+        return soft_maximum<6>({latency, products, cells, least});
     }
 
     double start() const {
-        constexpr double kLaunch = 2.4, kCooperativeLaunch = 2.5, kLoad = 0.03, kScaledLoad = 0.07,
-                         kStates = 1, kBounds = 0.6, kSharedLoad = 0.2;
+        constexpr double kLaunch = 2.4, kCooperativeLaunch = 2.5, kLoad = 0.03, kScaledLoad = 0.06,
+                         kStates = 1.1, kBounds = 0.6;
         const int fragments = m_warps_per_scheduler * m_team.shape.rows * m_team.shape.depth;
-        return kLaunch + (m_team.route.polls() ? kCooperativeLaunch : 0) + kSharedLoad * m_overflow +
+        return kLaunch + (m_team.route.polls() ? kCooperativeLaunch : 0) +
                fragments * (kLoad + (element_bytes(m_demand.format) == 4 ? kScaledLoad : 0)) +
                (kStates + (m_team.route.bounded() ? kBounds : 0)) * m_turns * m_team.thread_rows;
     }
 
 private:
+    /// A block that polls waits for the slowest of its team.
+    double hop() const {
+        constexpr double kClusterHop = 0.15, kMailboxHop = 0.19, kForwardHop = 0.16, kForwardPeer = 0.002;
+        if (!m_team.route.polls()) return m_team.route.clustered() ? kClusterHop : 0;
+        return m_demand.backward ? kMailboxHop : kForwardHop + kForwardPeer * m_team.blocks;
+    }
+
     double product_time() const {
         constexpr double kMma = 0.0045, kConversion = 0.018, kSharedFragment = 0.0072, kDelivery = 0.0021;
         const WarpShape shape = m_team.shape;
@@ -60,7 +67,7 @@ private:
     }
 
     double cell_time() const {
-        constexpr double kGate = 0.037, kAccurateGate = 0.025, kPartialSum = 0.004, kSend = 0.0097,
+        constexpr double kGate = 0.037, kAccurateGate = 0.025, kPartialSum = 0.0035, kSend = 0.008,
                          kRescale = 0.05;
         const int partial_sums = std::bit_ceil<unsigned>(m_team.sources) * (m_demand.backward ? 1 : m_gates);
         return m_team.thread_rows *
@@ -76,7 +83,7 @@ private:
 
     double travel_time() const {
         constexpr double kClusterKilobyte = 0.031, kReadKilobyte = 0.0023, kScatteredKilobyte = 0.034,
-                         kPoll = 0.24, kPanel = 0.0015;
+                         kPoll = 0.3, kPanel = 0.0015;
         const double kilobytes = m_team.incoming_bytes / 1024.0;
         if (!m_team.route.polls()) return m_team.route.clustered() ? kClusterKilobyte * kilobytes : 0;
         const double reading = kReadKilobyte * m_team.row_warps * kilobytes;
