@@ -19,11 +19,10 @@ constexpr double kThinTerms = 2e7, kThinWaveCost = 2.3, kThinTaskCost = 0.31;
 double input_cost(const Problem& problem, const Primitives& primitives, const Sweeper::Needs& needs,
                   int64_t rows, int layer) {
     const int64_t width = problem.layer_input_size(layer);
-    const int alignment =
-        needs.ragged_input_alignment != 0 && needs.projects_inputs ? needs.ragged_input_alignment : kPack;
     // Only x is ever ragged. A product that takes it as it is loses about as much as the copy would.
-    const double padding =
-        layer == 0 && width % alignment != 0 ? primitives.transfer_cost(problem.dtype.size(rows * width)) : 0;
+    const double padding = layer == 0 && needs.pads_input(width)
+                               ? primitives.transfer_cost(problem.dtype.size(rows * width))
+                               : 0;
     if (needs.projects_inputs) return padding;
     return padding + primitives.matmul_cost({.m = rows,
                                              .n = problem.gates_width(),

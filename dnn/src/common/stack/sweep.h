@@ -63,6 +63,10 @@ public:
         /// Backward reads weight_ih too.
         bool aligned_input_weight = projects_inputs;
 
+        /// Whether an input of this width is copied, even from rows that lie one after the other.
+        bool pads_input(int64_t width) const {
+            return width % (ragged_input_alignment != 0 ? ragged_input_alignment : kPack) != 0;
+        }
         bool must_align(int kind) const {
             return kind == kRecurrentWeight ? aligned_recurrent_weight
                                             : kind == kInputWeight && aligned_input_weight;

@@ -40,7 +40,7 @@ public:
 private:
     /// Forward has such work only where x must be padded.
     bool follows_bulk_work(const Sweep& sweep) const {
-        return m_problem.backward || sweep.input_width % needs().ragged_input_alignment != 0;
+        return m_problem.backward || needs().pads_input(sweep.input_width);
     }
 
     const Context& m_context;

@@ -23,14 +23,16 @@ struct Constants {
     double crowding;
     /// The share of a warp's work that keeps other warps from its scheduler.
     double busy;
+    /// What the scaling of Float32 values adds to a launch.
+    double scaling;
     double launch, load, weight_panel, megabyte;
 };
 
 /// By pass.
 constexpr Constants kConstants[2] = {
-    {0.15, 0.028, 0.13, 0.0052, 0.036, 0.014, 0.025, 0.0095, 0.016, 0.0031, 0.028, 1.3, 0.9, 0, 3.3, 0.043,
-     0.65},
-    {0.055, 0.042, 0.08, 0.021, 0.02, 0.015, 0.025, 0.016, 0.022, 0, 0, 9.5, 0.9, 1, 1.8, 0.024, 0.33}};
+    {0.15, 0.028, 0.13, 0.0052, 0.036, 0.014, 0.025, 0.0095, 0.016, 0.0031, 0.028, 1.3, 0.9, 0.34, 0, 3.3,
+     0.043, 0.65},
+    {0.055, 0.042, 0.08, 0.021, 0.02, 0.015, 0.025, 0.016, 0.022, 0, 0, 9.5, 0.9, 0.34, 1, 1.8, 0.024, 0.33}};
 
 class Model {
 public:
@@ -60,8 +62,7 @@ public:
                                (m_plan.input_panels * m_tiles + m_gates * m_plan.shape.panels) *
                                (1 + m_costs.crowding * others / kMostWarps);
         const double lag = m_plan.shape.group_steps() * step();
-        constexpr double kScaling = 0.34;
-        return m_costs.launch + (m_problem.dtype.size() == 4 ? kScaling : 0) +
+        return m_costs.launch + (m_problem.dtype.size() == 4 ? m_costs.scaling : 0) +
                m_rounds * (m_costs.load + weights) + (m_plan.schedule.layers_at_once - 1) * lag;
     }
 

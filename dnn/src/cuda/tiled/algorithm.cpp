@@ -20,17 +20,19 @@ const void* kernel_of(Format format, Variant variant) {
 /// For the first layer and for the deeper ones, whose x has another width.
 using LayerPlans = std::array<TilingPlan, 2>;
 
+bool is_bounded(const LayerPlans& plans) { return plans[0].tiling.variant.bounded; }
+
 double mean(const Problem& problem, const LayerPlans& plans, double TilingPlan::* cost) {
     return (plans[0].*cost + (problem.layers - 1) * plans[1].*cost) / problem.layers;
 }
 
 recurrent::Sweeper::Needs needs_of(const Problem& problem, const LayerPlans& plans) {
-    const Tiling& tiling = plans[0].tiling;
+    const bool projects_inputs = plans[0].tiling.input_depth != 0;
     return {.aligned_recurrent_weight = true,
             .run_cost = mean(problem, plans, &TilingPlan::run_cost),
             .step_cost = mean(problem, plans, &TilingPlan::step_cost),
-            .projects_inputs = tiling.input_depth != 0,
-            .ragged_input_alignment = tiling.variant.bounded ? 1 : 0};
+            .projects_inputs = projects_inputs,
+            .ragged_input_alignment = projects_inputs && is_bounded(plans) ? 1 : 0};
 }
 
 class TiledSweeper final : public recurrent::Sweeper {
@@ -48,7 +50,7 @@ public:
         const int64_t row_groups = most([](const Tiling& tiling) { return tiling.row_groups; });
         const int64_t input_depth = most([](const Tiling& tiling) { return tiling.input_depth; });
         const int64_t scaled_rows =
-            is_bounded() && input_depth != 0 ? schedule.chunk_steps * problem.batch : 0;
+            is_bounded(m_plans) && input_depth != 0 ? schedule.chunk_steps * problem.batch : 0;
         for (LaneScratch& lane : std::span(m_lanes).first(problem.directions)) {
             lane = {.operands = m_memory.book(problem.backward ? 0 : 2 * states, operand_dtype()),
                     .h = m_memory.book(states, dtype::Float32()),
@@ -58,7 +60,7 @@ public:
                     .progress = m_memory.book(row_groups * sizeof(Progress)),
                     .scaled_inputs = m_memory.book(scaled_rows * input_depth, dtype::Float16()),
                     .input_bounds = m_memory.book(scaled_rows, dtype::Float32()),
-                    .state_bounds = m_memory.book(is_bounded() ? problem.batch : 0, dtype::Float32())};
+                    .state_bounds = m_memory.book(is_bounded(m_plans) ? problem.batch : 0, dtype::Float32())};
         }
     }
 
@@ -94,8 +96,7 @@ private:
         Region operands, h, c, slabs, biases, progress, scaled_inputs, input_bounds, state_bounds;
     };
 
-    bool is_bounded() const { return m_plans[0].tiling.variant.bounded; }
-    DType operand_dtype() const { return is_bounded() ? dtype::Float16() : m_problem.dtype; }
+    DType operand_dtype() const { return is_bounded(m_plans) ? dtype::Float16() : m_problem.dtype; }
 
     MappedRows mapped(const View& view, int steps, int depth) const {
         if (depth == 0) return {};
@@ -118,20 +119,21 @@ private:
             View::dense(regions.operands.in(scratch), operand_dtype(), job.batch, job.plane);
         const View scaled_inputs = View::dense(regions.scaled_inputs.in(scratch), operand_dtype(), job.batch,
                                                job.tiling.input_depth);
-        return {mapped(is_bounded() ? scaled_inputs : sweep.inputs, sweep.steps, job.tiling.input_depth),
-                m_problem.backward ? mapped(sweep.outputs.from(0, 0, job.recurrent_gradients), sweep.steps,
-                                            job.tiling.state_depth)
-                                   : mapped(operands, 2, job.tiling.state_depth),
-                sweep,
-                operands.data,
-                reinterpret_cast<float*>(regions.h.in(scratch)),
-                reinterpret_cast<float*>(regions.c.in(scratch)),
-                regions.slabs.in(scratch),
-                reinterpret_cast<float*>(regions.biases.in(scratch)),
-                reinterpret_cast<Progress*>(regions.progress.in(scratch)),
-                scaled_inputs.data,
-                reinterpret_cast<float*>(regions.input_bounds.in(scratch)),
-                reinterpret_cast<float*>(regions.state_bounds.in(scratch))};
+        return {
+            mapped(is_bounded(m_plans) ? scaled_inputs : sweep.inputs, sweep.steps, job.tiling.input_depth),
+            m_problem.backward ? mapped(sweep.outputs.from(0, 0, job.recurrent_gradients), sweep.steps,
+                                        job.tiling.state_depth)
+                               : mapped(operands, 2, job.tiling.state_depth),
+            sweep,
+            operands.data,
+            reinterpret_cast<float*>(regions.h.in(scratch)),
+            reinterpret_cast<float*>(regions.c.in(scratch)),
+            regions.slabs.in(scratch),
+            reinterpret_cast<float*>(regions.biases.in(scratch)),
+            reinterpret_cast<Progress*>(regions.progress.in(scratch)),
+            scaled_inputs.data,
+            reinterpret_cast<float*>(regions.input_bounds.in(scratch)),
+            reinterpret_cast<float*>(regions.state_bounds.in(scratch))};
     }
 
     const Context& m_context;
