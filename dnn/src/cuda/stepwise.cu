@@ -8,27 +8,34 @@ namespace {
 
 using recurrent::Problem;
 
-/// Microseconds for two launches, the product and the gate kernel. Fitted on an H200.
-double step_cost(const Problem& problem, const Primitives& primitives, int multiprocessors) {
-    constexpr double kLaunches = 5.8, kValuesPerMultiprocessor = 3600, kNormUnits = 500;
-    // The values beside the gates that a unit reads or writes.
-    constexpr double kOtherValues = 5.3;
+/// Microseconds for a step's product, with the launches of that and of the gate kernel. Fitted on an H200.
+double product_cost(const Problem& problem, const Primitives& primitives) {
+    constexpr double kLaunches = 5.8, kLaunchesInShares = 4, kSharesFactor = 0.65;
     // A product of few rows is as slow as its depth.
     constexpr double kDepthByte = 3e-4;
     constexpr int64_t kMostUnsplitDepth = 2048;
-    const double passes = problem.backward ? 2 : 1;
-    const bool has_norms = problem.cell == recurrent::CellKind::LAYER_NORM_LSTM;
     Matmul product{
         problem.batch, problem.gates_width(), problem.state_size(), {.dtype = problem.dtype.enumv()}};
     product.tf32 = problem.tf32;
     if (problem.backward) std::swap(product.n, product.k);
-    const double depth =
-        passes * kDepthByte * static_cast<double>(problem.dtype.size(std::min(product.k, kMostUnsplitDepth)));
+    if (problem.backward && problem.steps > 1) {
+        if (const auto cost = primitives.groups()->cost_in_shares(product))
+            return kLaunchesInShares + kSharesFactor * *cost;
+    }
+    const auto depth = static_cast<double>(problem.dtype.size(std::min(product.k, kMostUnsplitDepth)));
+    return kLaunches + primitives.matmul_cost(product) + (problem.backward ? 2 : 1) * kDepthByte * depth;
+}
+
+double gates_cost(const Problem& problem, int multiprocessors) {
+    constexpr double kValuesPerMultiprocessor = 3600, kNormUnits = 500;
+    // The values beside the gates that a unit reads or writes.
+    constexpr double kOtherValues = 5.3;
+    const double passes = problem.backward ? 2 : 1;
+    const bool has_norms = problem.cell == recurrent::CellKind::LAYER_NORM_LSTM;
     const auto hidden = static_cast<double>(problem.hidden_size);
     const double values = static_cast<double>(problem.batch) * hidden *
                           (problem.shape().gates + kOtherValues) * (has_norms ? 2 : 1);
-    return kLaunches + primitives.matmul_cost(product) + depth +
-           values / (kValuesPerMultiprocessor * multiprocessors) +
+    return values / (kValuesPerMultiprocessor * multiprocessors) +
            (has_norms ? 1.2 * passes * (1 + hidden / kNormUnits) : 0);
 }
 
@@ -46,7 +53,7 @@ private:
             constexpr int kWide = sizeof(T) <= sizeof(float) ? 4 : 1;
             result.sweeper = std::make_unique<recurrent::stepwise::StepwiseSweeper<Platform, T, kWide>>(
                 Platform{&m_context}, primitives(), problem,
-                step_cost(problem, primitives(), m_context.multiprocessors));
+                product_cost(problem, primitives()) + gates_cost(problem, m_context.multiprocessors));
         });
         return result;
     }

@@ -55,6 +55,22 @@ TEST_F(Cuda, GroupedProductsLeaveUnalignedWeightsToTheLibrary) {
                    });
 }
 
+// So many units that a thread of the gate kernel takes several.
+TEST_F(Cuda, BackwardStepsAddTheSharesOfTheirProducts) {
+    constexpr size_t kSteps = 3, kBatch = 100;
+    for (const AnyParam& param :
+         {AnyParam(param::LSTM{.hidden_size = 336}), AnyParam(param::GRU{.hidden_size = 336}),
+          AnyParam(param::LayerNormLSTM{.hidden_size = 336, .proj_size = 100})}) {
+        in_each_format(param, {kSteps, kBatch, 8}, m_random, [&](Scenario scenario) {
+            check_bulk(*m_handle, scenario);
+            scenario.lengths = {{kBatch}, dtype::Int32(), std::vector<double>(kBatch, kSteps)};
+            for (size_t row = 0; row < kBatch; row += 3)
+                scenario.lengths.values[row] = static_cast<double>(row % 4);
+            check_bulk(*m_handle, scenario);
+        });
+    }
+}
+
 // Sums of one sign are where a tensor core's truncation would add up.
 TEST_F(Cuda, LongGroupedFloat32SumsDoNotDrift) {
     Scenario scenario =

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "common/device/primitives.h"
 
 namespace rondo {
@@ -26,6 +28,14 @@ struct GroupedProduct {
     View second_a = {}, second_b = {};
 };
 
+/// A matrix as the sum of several in Float32, each a step of the view. In a row they follow each other.
+struct Shares {
+    static constexpr int kMost = 8;
+
+    View sums = {};
+    int count = 0;
+};
+
 /// Runs independent products in a launch or two for all, and writes their results where they are wanted.
 class ProductGroups {
 public:
@@ -38,6 +48,11 @@ public:
     virtual size_t workspace_bytes(std::span<const Matmul> products) const = 0;
     /// The products have one dtype and precision.
     virtual void run(std::span<const GroupedProduct> products, Workspace workspace) const = 0;
+    /// Leaves a·b in the workspace, for a caller that spares a launch by adding the shares as it reads them.
+    /// Where matmul() is faster, it does nothing and gives no shares.
+    virtual Shares run_in_shares(const Matmul& product, Workspace workspace) const = 0;
+    /// Its microseconds beyond a launch, if it takes this product.
+    virtual std::optional<double> cost_in_shares(const Matmul& product) const = 0;
 };
 
 }  // namespace rondo

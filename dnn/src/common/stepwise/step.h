@@ -1,6 +1,7 @@
 // One step whose scratch is in ordinary memory, with each kernel as a platform's loop.
 #pragma once
 
+#include "common/device/product_groups.h"
 #include "common/stepwise/row.h"
 
 namespace rondo::recurrent::stepwise {
@@ -34,15 +35,29 @@ private:
     Line<T, units> m_narrow;
 };
 
+/// All loads are in flight together.
+template <class Real, int units>
+RONDO_INLINE Several<Real, units> sum_of(const Shares& shares, int row, int unit, bool wanted) {
+    Several<Real, units> total{0};
+    if (shares.count == 0) return total;
+    const Line<Real, units> line(shares.sums, 0, row, wanted);
+    RONDO_UNROLL
+    for (int share = 0; share < Shares::kMost; ++share)
+        total += line.read(share * static_cast<int>(shares.sums.step_stride) + unit, share < shares.count);
+    return total;
+}
+
 template <class Platform, class T>
 struct Step {
     /// Moved to this step, with its states pointing at those before and after it.
     Sweep sweep;
     StepPlan plan;
     View products, operands;
+    /// Backward: what the step before left to be added to the gradient of h.
+    Shares h_shares;
 
     /// Keeps nothing prepared: that would cost more memory traffic than it saves.
-    template <int units>
+    template <int units, bool backward>
     struct Scratch {
         static constexpr int kUnits = units;
         using Real = Several<RealFor<T>, units>;
@@ -56,7 +71,11 @@ struct Step {
             return Line<T>(step.operands, 0, row)[plane * step.plan.plane + unit];
         }
         RONDO_INLINE StateLine<T, units> line(const View& state) const { return {state, row}; }
-        RONDO_INLINE Real h(int unit, bool wanted) const { return line(step.sweep.h_in).read(unit, wanted); }
+        RONDO_INLINE Real h(int unit, bool wanted) const {
+            Real total = line(step.sweep.h_in).read(unit, wanted);
+            if constexpr (backward) total += sum_of<RealFor<T>, units>(step.h_shares, row, unit, wanted);
+            return total;
+        }
         RONDO_INLINE Real c(int unit, bool wanted) const { return line(step.sweep.c_in).read(unit, wanted); }
         RONDO_INLINE void set_h(int unit, Real value) const { line(step.sweep.h_out).write(unit, value); }
         RONDO_INLINE void set_c(int unit, Real value) const { line(step.sweep.c_out).write(unit, value); }
@@ -66,8 +85,8 @@ struct Step {
         RONDO_INLINE static void prepare(int /*unit*/, auto /*compute*/) {}
         RONDO_INLINE static auto prepared(int unit, auto compute) { return compute(unit); }
     };
-    template <int units>
-    using Row = stepwise::Row<Platform, T, Scratch<units>>;
+    template <int units, bool backward>
+    using Row = stepwise::Row<Platform, T, Scratch<units, backward>>;
 
     template <class Kernel>
     RONDO_INLINE Kernel::RowType row_for(int64_t index) const {

@@ -83,36 +83,42 @@ private:
             after.push_back(copy(std::exchange(sweep.c_out, c), c, m_plan.hidden_size));
 
         m_primitives.transfer(before);
+        Shares shares;
         for (int32_t index = 0; index < sweep.steps; ++index) {
-            run_step({sweep.at_step(index, h, c), m_plan, m_products.in(scratch), operands},
-                     index == 0 ? first_operand : View{}, index + 1 == sweep.steps, workspace);
+            shares = run_step({sweep.at_step(index, h, c), m_plan, m_products.in(scratch), operands, shares},
+                              index == 0 ? first_operand : View{}, index + 1 == sweep.steps, workspace);
         }
         m_primitives.transfer(after);
     }
 
-    /// Forward's first product takes `first_operand` if there is one.
-    void run_step(Step step, const View& first_operand, bool is_last, Workspace workspace) const {
+    /// Forward's first product takes `first_operand` if there is one. Backward may return its last product,
+    /// for the next step to add.
+    Shares run_step(Step step, const View& first_operand, bool is_last, Workspace workspace) const {
         Sweep& sweep = step.sweep;
         const View h_out = sweep.h_out;
         // A plain LSTM's h reaches the next step only through the product, so the kernels need not carry it.
         const bool carries_h = !m_plan.has_cell_state || sweep.controls || sweep.has_zoneout();
         if (!carries_h && m_plan.backward) sweep.h_out = {};
+        if (!carries_h && step.h_shares.count != 0) sweep.h_in = {};
         if (!carries_h && !m_plan.backward && !sweep.saved) {
             sweep.h_in = {};
             if (!is_last) sweep.h_out = {};
         }
         for (int index = 0; index < m_plan.stage_count; ++index) {
             const Stage& stage = m_plan.stages[index];
-            const View operand = planes_of(step.operands, stage.operand);
+            const View operand =
+                index == 0 && first_operand ? first_operand : planes_of(step.operands, stage.operand);
             const View result = stage.adds_to_h ? h_out : planes_of(step.products, stage.result);
+            const Matmul matmul = product(sweep, stage, operand, result, stage.adds_to_h && carries_h);
             if (m_plan.backward) run_kernel<true>(step, index);
-            if (result)
-                m_primitives.matmul(
-                    product(sweep, stage, index == 0 && first_operand ? first_operand : operand, result,
-                            stage.adds_to_h && carries_h),
-                    workspace);
+            if (stage.adds_to_h && !is_last && m_primitives.groups() != nullptr) {
+                const Shares shares = m_primitives.groups()->run_in_shares(matmul, workspace);
+                if (shares.count != 0) return shares;
+            }
+            if (result) m_primitives.matmul(matmul, workspace);
             if (!m_plan.backward) run_kernel<false>(step, index);
         }
+        return {};
     }
 
     View planes_of(const View& buffer, Planes planes) const {
@@ -162,8 +168,9 @@ private:
             }
         };
         if (kWide > 1 && stage == m_plan.cell_stage() && goes_wide(step.sweep))
-            return with_usual_kernel<typename Step::template Row<kWide>, backward>(m_plan, launch);
-        with_kernel<typename Step::template Row<1>, backward>(m_plan, m_plan.stages[stage].pointwise, launch);
+            return with_usual_kernel<typename Step::template Row<kWide, backward>, backward>(m_plan, launch);
+        with_kernel<typename Step::template Row<1, backward>, backward>(
+            m_plan, m_plan.stages[stage].pointwise, launch);
     }
 
     bool goes_wide(const Sweep& sweep) const {

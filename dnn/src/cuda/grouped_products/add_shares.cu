@@ -5,7 +5,7 @@ namespace {
 
 /// Each thread has `elements` results, and `at_once` shares of each in flight.
 template <int elements, int at_once>
-__device__ __forceinline__ void add_block(const Shares& shares, int block) {
+__device__ __forceinline__ void add_block(const PartialSums& shares, int block) {
     const int first = block * elements * kAddThreads + threadIdx.x;
     TargetRow rows[elements];
     int columns[elements];
@@ -38,8 +38,8 @@ __device__ __forceinline__ void add_block(const Shares& shares, int block) {
 
 __global__ void __launch_bounds__(kAddThreads) add_shares(const __grid_constant__ AddJob job) {
     let_next_kernel_start();
-    job.with_part(blockIdx.x, [](const Shares& shares, int block) {
-        shares.are_few() ? add_block<Shares::kThreadElements, 4>(shares, block)
+    job.with_part(blockIdx.x, [](const PartialSums& shares, int block) {
+        shares.are_few() ? add_block<PartialSums::kThreadElements, 4>(shares, block)
                          : add_block<1, 24>(shares, block);
     });
 }

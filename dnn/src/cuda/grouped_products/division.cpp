@@ -15,32 +15,6 @@ double slab_cost(Format format, const Size& size, int width) {
     return std::max(arithmetic, kLoadedLine * (std::min(size.m, kTileRows) + std::min(size.n, width)));
 }
 
-/// The fastest way for up to this many blocks.
-Division divide_among(Format format, const Size& size, int blocks, size_t room) {
-    constexpr int kMostRounds = 3;
-    constexpr double kItem = 0.4, kItemColumn = 0.008, kPartialByte = 5e-7;
-    Division best{.cost = INFINITY};
-    for (const int width : kTileWidths) {
-        if (!has_width(format, width)) continue;
-        const int64_t tiles = int64_t{ceil_div(size.m, kTileRows)} * ceil_div(size.n, width);
-        // No shares, or as many as fill the blocks a whole number of times.
-        for (int rounds = 0; rounds <= kMostRounds; ++rounds) {
-            const int share_slabs =
-                ceil_div(size.slabs, std::max<int64_t>(int64_t{rounds} * blocks / tiles, 1));
-            const int shares = ceil_div(size.slabs, share_slabs);
-            const size_t bytes = partial_bytes(size.m, size.n, shares);
-            const double item =
-                share_slabs * slab_cost(format, size, width) + kItem + kItemColumn * std::min(size.n, width);
-            const double cost = static_cast<double>(ceil_div(tiles * shares, blocks)) * item +
-                                kPartialByte * static_cast<double>(bytes);
-            if (bytes <= room && cost < best.cost)
-                best = {width, static_cast<int>(std::min<int64_t>(blocks, tiles * shares)), share_slabs,
-                        shares, cost};
-        }
-    }
-    return best;
-}
-
 /// Gives one block after another to the product that would end last.
 std::vector<Division> balance(Format format, std::span<const Size> sizes, int multiprocessors, size_t room) {
     std::vector<Division> divisions;
@@ -59,6 +33,31 @@ std::vector<Division> balance(Format format, std::span<const Size> sizes, int mu
 }
 
 }  // namespace
+
+Division divide_among(Format format, const Size& size, int blocks, size_t room, int most_shares) {
+    constexpr int kMostRounds = 3;
+    constexpr double kItem = 0.4, kItemColumn = 0.008, kPartialByte = 5e-7;
+    Division best{.cost = INFINITY};
+    for (const int width : kTileWidths) {
+        if (!has_width(format, width)) continue;
+        const int64_t tiles = int64_t{ceil_div(size.m, kTileRows)} * ceil_div(size.n, width);
+        // No shares, or as many as fill the blocks a whole number of times.
+        for (int rounds = 0; rounds <= kMostRounds; ++rounds) {
+            const int share_slabs =
+                ceil_div(size.slabs, std::clamp<int64_t>(int64_t{rounds} * blocks / tiles, 1, most_shares));
+            const int shares = ceil_div(size.slabs, share_slabs);
+            const size_t bytes = partial_bytes(size.m, size.n, shares);
+            const double item =
+                share_slabs * slab_cost(format, size, width) + kItem + kItemColumn * std::min(size.n, width);
+            const double cost = static_cast<double>(ceil_div(tiles * shares, blocks)) * item +
+                                kPartialByte * static_cast<double>(bytes);
+            if (bytes <= room && cost < best.cost)
+                best = {width, static_cast<int>(std::min<int64_t>(blocks, tiles * shares)), share_slabs,
+                        shares, cost};
+        }
+    }
+    return best;
+}
 
 size_t useful_room(std::span<const Size> sizes, int multiprocessors) {
     // Wider tiles than square ones are fewer, and want more shares.

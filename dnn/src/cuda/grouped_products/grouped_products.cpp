@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "cuda/hopper_kernel.h"
 #include "cuda/matmul_traits.h"
@@ -45,6 +46,7 @@ CUtensorMap map_of(const Matmul& product, const View& matrix, bool along_depth, 
 /// The arguments of a group's two kernels.
 class Jobs {
 public:
+    /// Without a workspace, each share of a depth goes to its own step of the outlet.
     explicit Jobs(std::byte* workspace) : m_free(workspace) {}
 
     void add(const GroupedProduct& grouped, const Division& division) {
@@ -52,7 +54,7 @@ public:
         const auto m = static_cast<int>(given.m), n = static_cast<int>(given.n);
         const int column_tiles = ceil_div(n, division.width), tiles = ceil_div(m, kTileRows) * column_tiles;
         std::byte* const partials = m_free;
-        m_free += partial_bytes(m, n, division.shares);
+        if (m_free != nullptr) m_free += partial_bytes(m, n, division.shares);
         const Product product{.m = m,
                               .n = n,
                               .a_along_depth = !given.transpose_a,
@@ -88,11 +90,11 @@ private:
     /// What the first kernel writes: the outlet itself, or partial sums that follow those of `earlier`
     /// columns.
     Target route(const Outlet& outlet, int rows, int columns, int count, std::byte* partials, int earlier) {
-        if (count == 1 || !outlet.destination) return target_of(outlet);
+        if (count == 1 || partials == nullptr || !outlet.destination) return target_of(outlet);
         float* const first = reinterpret_cast<float*>(partials) + int64_t{count} * rows * earlier;
-        const Shares shares{first, Divisor(columns), rows * columns, count, target_of(outlet)};
-        m_add.add(shares,
-                  ceil_div(shares.elements, kAddThreads * (shares.are_few() ? Shares::kThreadElements : 1)));
+        const PartialSums shares{first, Divisor(columns), rows * columns, count, target_of(outlet)};
+        m_add.add(shares, ceil_div(shares.elements,
+                                   kAddThreads * (shares.are_few() ? PartialSums::kThreadElements : 1)));
         return target_of({.destination = View::dense(first, dtype::Float32(), rows, columns),
                           .rows = rows,
                           .columns = columns});
@@ -114,6 +116,31 @@ bool load_kernels(const Context& context) {
 
 double terms(const Matmul& product) {
     return static_cast<double>(product.m) * static_cast<double>(product.n) * static_cast<double>(product.k);
+}
+
+/// Against a library's product and its launch that adds. Rows short of a tile cost as much as the tile.
+bool gains_from_shares(const Matmul& product) {
+    constexpr int64_t kMostResults = 1 << 19, kFewWeights = 4'500'000, kMostExactTerms = 400'000'000;
+    constexpr double kFullEnough = 0.75;
+    if (product.m * product.n > kMostResults) return false;
+    const int64_t rows = round_up(product.m, kTileRows), weights = product.n * product.k;
+    switch (format_of(product)) {
+        case Format::TF32: return true;
+        case Format::FLOAT32: return rows * weights < kMostExactTerms;
+        default:
+            return weights <= kFewWeights ||
+                   static_cast<double>(product.m) >= kFullEnough * static_cast<double>(rows);
+    }
+}
+
+/// A block does not multiply while it writes a tile, which tells most on a short depth and a fast format.
+double most_projection_terms(const Matmul& product) {
+    constexpr int64_t kLongDepth = 512;
+    switch (format_of(product)) {
+        case Format::TF32: return INFINITY;
+        case Format::FLOAT32: return 1e8;
+        default: return product.k >= kLongDepth ? 2.5e9 : 1e9;
+    }
 }
 
 }  // namespace
@@ -160,12 +187,39 @@ void GroupedProducts::run(std::span<const GroupedProduct> products, Workspace wo
     }
 }
 
+std::optional<grouped::Division> GroupedProducts::division_in_shares(const Matmul& product,
+                                                                     size_t room) const {
+    // The reader waits for each share, so more of them would cost it what they save here.
+    constexpr size_t kMostRoom = size_t{8} << 20;
+    if (!suit(product, true) || !grouped::gains_from_shares(product)) return std::nullopt;
+    const grouped::Division division =
+        grouped::divide_among(format_of(product), grouped::size_of({product, {}}), m_context.multiprocessors,
+                              std::min(room, kMostRoom), Shares::kMost);
+    return division.shares > 1 ? std::optional(division) : std::nullopt;
+}
+
+std::optional<double> GroupedProducts::cost_in_shares(const Matmul& product) const {
+    return division_in_shares(product, SIZE_MAX).transform([](const auto& division) {
+        return division.cost;
+    });
+}
+
+Shares GroupedProducts::run_in_shares(const Matmul& product, Workspace workspace) const {
+    const auto division = division_in_shares(product, workspace.size);
+    if (!division || !is_aligned(product.a) || !is_aligned(product.b)) return {};
+    View sums = View::dense(workspace.raw_ptr, dtype::Float32(), 0, division->shares * product.n);
+    sums.step_stride = product.n;
+    grouped::Jobs jobs(nullptr);
+    jobs.add({product, {sums, {}, product.m, product.n}}, *division);
+    jobs.launch(m_context, format_of(product));
+    return {sums, division->shares};
+}
+
 std::optional<GroupedProduct> GroupedProducts::as_grouped(const Matmul& product) const {
-    // A projection's depth is short, and a block does not multiply while it writes a tile.
-    const double most_terms = format_of(product) == Format::FLOAT32 ? 1e8 : 1e9;
     const bool has_form = product.transpose_b && !product.transpose_a && product.n % kPack == 0;
-    if (!has_form || !suit(product, false) || grouped::terms(product) > most_terms ||
-        !is_aligned(product.a) || !is_aligned(product.b))
+    if (!has_form || !suit(product, false) ||
+        grouped::terms(product) > grouped::most_projection_terms(product) || !is_aligned(product.a) ||
+        !is_aligned(product.b))
         return std::nullopt;
     View c = product.c;
     c.step_stride = 0;

@@ -18,11 +18,14 @@ public:
     bool suit(const Matmul& largest, bool spare_copies) const override;
     size_t workspace_bytes(std::span<const Matmul> products) const override;
     void run(std::span<const GroupedProduct> products, Workspace workspace) const override;
+    std::optional<double> cost_in_shares(const Matmul& product) const override;
+    Shares run_in_shares(const Matmul& product, Workspace workspace) const override;
 
     /// A projection as one of a group, unless it is better run by itself.
     std::optional<GroupedProduct> as_grouped(const Matmul& product) const;
 
 private:
+    std::optional<grouped::Division> division_in_shares(const Matmul& product, size_t room) const;
     const std::vector<grouped::Division>& divisions_of(std::span<const GroupedProduct> products,
                                                        size_t room) const;
     void launch(std::span<const GroupedProduct> products, Workspace workspace) const;

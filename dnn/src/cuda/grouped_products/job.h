@@ -59,7 +59,7 @@ struct MultiplyJob {
 };
 
 /// Dense partial sums, and where their total goes.
-struct Shares {
+struct PartialSums {
     const float* partials;
     Divisor columns;
     int elements, count;
@@ -71,7 +71,7 @@ struct Shares {
 };
 
 constexpr int kAddThreads = 256;
-using AddJob = Parts<Shares, 2 * kMostTerms>;
+using AddJob = Parts<PartialSums, 2 * kMostTerms>;
 
 /// Only a build for sm_90a lets it have kMultiplyThreads.
 const void* multiply_kernel(Format format);
