@@ -1,7 +1,8 @@
 """Makes a pair of kernels a differentiable torch.library operator."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, NoReturn, TypeVar
 
 import torch
@@ -12,26 +13,28 @@ Options = TypeVar("Options", bound=NamedTuple)
 # Each item is a Tensor or None, and which may be None depends on its position.
 TensorList = list[Any]
 TensorTuple = tuple[Any, ...]
+# Shape, strides and offset.
+_Place = tuple[tuple[int, ...], tuple[int, ...], int]
 
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+_PLAIN_TYPES = {Tensor, torch.nn.Parameter, type(None)}
 
 
-def _can_skip_dispatcher(tensors: Sequence[Tensor | None]) -> bool:
-    """Whether PyTorch's dispatcher would do nothing but call the kernel."""
+def _can_skip_dispatcher(tensors: Sequence[Tensor | None], known: int = 0) -> bool:
+    """Whether PyTorch's dispatcher would do nothing but call the kernel.
+
+    The first `known` tensors have passed before, but a hook on saved tensors may since have wrapped them.
+    """
     if (
         torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
         or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
         or torch._C._autograd._profiler_enabled()
+        or not _PLAIN_TYPES.issuperset(map(type, tensors))
     ):
         return False
-    for tensor in tensors:
-        # Meta tensors and autograd's lazy zeros have no data, and a lazy negation is not in the data.
-        if tensor is not None and (
-            type(tensor) not in _PLAIN_TYPES or tensor.is_neg() or not tensor.data_ptr()
-        ):
-            return False
-    return True
+    # Meta tensors and autograd's lazy zeros have no data, and a lazy negation is not in the data.
+    present = _present(tensors[known:])
+    return all(map(Tensor.data_ptr, present)) and not any(map(Tensor.is_neg, present))
 
 
 def _needs_gradient(tensors: Sequence[Tensor | None]) -> bool:
@@ -92,7 +95,9 @@ class Operator(ABC, Generic[Options]):
         torch.library.register_fake(self.backward_op, self._backward_op_fake)
         torch.library.register_autograd(self.backward_op, self._refuse_second_derivative)
 
-        self._eager_function: Any = type(f"Rondo{type(self).__name__}", (_EagerFunction,), {})
+        function: Any = type(f"Rondo{type(self).__name__}", (_EagerFunction,), {})
+        # Function's own apply would first search every argument for functorch's wrappers.
+        self._apply_eagerly: Callable[..., TensorTuple] = super(torch.autograd.Function, function).apply
 
     def __call__(self, inputs: TensorList, options: Options) -> TensorTuple:
         """The outputs, of which a caller should read only the results."""
@@ -102,7 +107,7 @@ class Operator(ABC, Generic[Options]):
                 self._refuse_tangents(inputs)
             if _can_skip_dispatcher(inputs):
                 if differentiable:
-                    return self._eager_function.apply(self, options, *inputs)  # type: ignore[no-any-return]
+                    return self._apply_eagerly(self, options, *inputs)
                 return self._compute(inputs, options, False)
         return self.op(*self._nested(inputs), *options, differentiable)  # type: ignore[no-any-return]
 
@@ -131,7 +136,9 @@ class Operator(ABC, Generic[Options]):
         ctx.set_materialize_grads(False)
         ctx.options = options
 
-    def _gradients(self, ctx: Any, wanted: Sequence[bool], incoming: TensorTuple) -> TensorList:
+    def _gradients(
+        self, ctx: Any, wanted: Sequence[bool], incoming: TensorTuple, known: int = 0
+    ) -> TensorList:
         tensors = (*ctx.saved_tensors, *incoming)
         inputs, carried = list(tensors[: len(wanted)]), tensors[len(wanted) :]
         if carried[0] is None:
@@ -139,7 +146,7 @@ class Operator(ABC, Generic[Options]):
                 f"rondo::{self.name} was traced with gradients off, so it has no backward pass"
             )
         # With create_graph, the operator's own node is what refuses a second derivative.
-        if not torch.is_grad_enabled() and _can_skip_dispatcher(tensors):
+        if not torch.is_grad_enabled() and _can_skip_dispatcher(tensors, known):
             return self._compute_gradients(inputs, ctx.options, wanted, carried, eager=True)
         found = iter(self.backward_op(*self._nested(inputs), *ctx.options, wanted, *carried))
         return [next(found) if wants else None for wants in wanted]
@@ -213,7 +220,8 @@ class _EagerFunction(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *incoming: Tensor | None) -> TensorTuple:
-        return (None, None, *ctx.operator._gradients(ctx, ctx.needs_input_grad[2:], incoming))
+        wanted = ctx.needs_input_grad[2:]
+        return (None, None, *ctx.operator._gradients(ctx, wanted, incoming, known=len(wanted)))
 
 
 def _define(name: str, arguments: list[str], returns: str) -> Any:
@@ -234,13 +242,25 @@ def _allocate_together(weights: TensorList, wanted: Sequence[bool]) -> TensorLis
     pass, and on the CPU so would faulting in the pages that glibc takes back from several freed ones."""
     if not any(wanted):
         return [None] * len(weights)
-    sizes = [weight.numel() if wants else 0 for weight, wants in zip(weights, wanted, strict=True)]
-    parts = weights[0].new_empty(sum(sizes)).split_with_sizes(sizes)
-    return [
-        (part if weight.dim() == 1 else part.view_as(weight)) if wants else None
-        for part, weight, wants in zip(parts, weights, wanted, strict=True)
-    ]
+    size, places = _places_in_block(tuple([weight.shape for weight in weights]), tuple(wanted))
+    # Nothing reads the block itself, so autograd need not record the parts as its views.
+    with torch._C._AutoDispatchBelowADInplaceOrView():
+        part = weights[0].new_empty(size).as_strided
+        return [None if place is None else part(*place) for place in places]
 
 
-def _present(tensors: TensorList) -> list[Tensor]:
+@functools.lru_cache(maxsize=1024)
+def _places_in_block(
+    shapes: tuple[torch.Size, ...], wanted: tuple[bool, ...]
+) -> tuple[int, list[_Place | None]]:
+    size = 0
+    places: list[_Place | None] = []
+    for shape, wants in zip(shapes, wanted, strict=True):
+        strides = tuple(shape[axis + 1 :].numel() for axis in range(len(shape)))
+        places.append((tuple(shape), strides, size) if wants else None)
+        size += shape.numel() if wants else 0
+    return size, places
+
+
+def _present(tensors: Sequence[Tensor | None]) -> list[Tensor]:
     return [tensor for tensor in tensors if tensor is not None]
