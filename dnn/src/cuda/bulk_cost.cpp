@@ -28,4 +28,10 @@ double copy_cost(size_t bytes, int multiprocessors) {
     return kCopiedByte * static_cast<double>(bytes) / multiprocessors;
 }
 
+double uncached_cost(double weight_bytes) {
+    constexpr double kAllCached = 20e6, kNoneCached = 40e6, kBytesPerMicrosecond = 3.5e6;
+    const double missed = std::clamp((weight_bytes - kAllCached) / (kNoneCached - kAllCached), 0.0, 1.0);
+    return missed * weight_bytes / kBytesPerMicrosecond;
+}
+
 }  // namespace rondo::cuda

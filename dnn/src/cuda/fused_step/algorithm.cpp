@@ -2,8 +2,10 @@
 
 #include "common/stack/sweep_algorithm.h"
 #include "cuda/algorithms.h"
+#include "cuda/bulk_cost.h"
 #include "cuda/fused_step/backward.h"
 #include "cuda/fused_step/step.h"
+#include "cuda/soft_maximum.h"
 
 namespace rondo::cuda {
 namespace fused_step {
@@ -46,6 +48,21 @@ double step_cost(const Problem& problem, const Split& split, int64_t input_width
            kValue * values;
 }
 
+/// Adds what slows every split alike: ragged rows, exact products, and the size of the weights.
+double with_shared_costs(const Problem& problem, int64_t input_width, double cost) {
+    constexpr double kIdleStep = 3.2, kRagged = 1.25, kExact = 1.2;
+    constexpr double kWeightByte = 5.6e-8, kExactWeightByte = 5e-8, kTerm = 1.5e-9, kUncachedShare = 0.65;
+    const bool is_ragged = problem.input_size % kPack != 0 || problem.hidden_size % kPack != 0;
+    const bool is_exact = format_of(problem) == Format::FLOAT32;
+    const auto weights =
+        static_cast<double>(problem.directions * problem.gates_width() * (input_width + problem.hidden_size));
+    const double bytes = weights * static_cast<double>(problem.dtype.size());
+    const double work = (cost - kIdleStep) * (is_ragged ? kRagged : 1) * (is_exact ? kExact : 1) +
+                        bytes * (kWeightByte + (is_exact ? kExactWeightByte : 0)) +
+                        kTerm * weights * static_cast<double>(problem.batch);
+    return kIdleStep + soft_maximum<2>({work, kUncachedShare * uncached_cost(bytes)});
+}
+
 Choice cheapest_split(const Problem& problem, int multiprocessors) {
     const int64_t input_width = std::max(problem.input_size, problem.layer_input_size(problem.layers - 1));
     const double input_share =
@@ -61,11 +78,7 @@ Choice cheapest_split(const Problem& problem, int multiprocessors) {
             if (cost < best.step_cost) best = {split, cost};
         }
     }
-    // These slow every split alike.
-    constexpr double kIdleStep = 3.2, kRagged = 1.25, kExact = 1.2;
-    const bool is_ragged = problem.input_size % kPack != 0 || problem.hidden_size % kPack != 0;
-    const double slowdown = (is_ragged ? kRagged : 1) * (format_of(problem) == Format::FLOAT32 ? kExact : 1);
-    best.step_cost = kIdleStep + (best.step_cost - kIdleStep) * slowdown;
+    best.step_cost = with_shared_costs(problem, input_width, best.step_cost);
     return best;
 }
 

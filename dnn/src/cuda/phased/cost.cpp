@@ -29,9 +29,9 @@ double tiling_cost(const StepPlan& plan, const Division& division, int stage, co
 }
 
 double step_cost(const StepPlan& plan, const Division& division, int lanes) {
-    constexpr double kHop = 0.7, kRound = 0.5, kRowSums = 0.8, kRowRound = 0.6;
+    constexpr double kHop = 0.86, kRound = 0.5, kRowSums = 0.8, kRowRound = 0.6;
     // The stages overlap a little, and the mailboxes of a wide batch crowd L2.
-    constexpr double kOverlap = 0.85, kValue = 7e-6;
+    constexpr double kOverlap = 0.85, kValue = 8e-6;
     double cost = 0;
     for (int stage = 0; stage < plan.stage_count; ++stage) {
         const Sharing& sharing = division.stages[stage].sharing;
@@ -42,14 +42,17 @@ double step_cost(const StepPlan& plan, const Division& division, int lanes) {
         cost += kOverlap *
                 (tiling_cost(plan, division, stage, division.stages[stage].tiling, lanes) + kHop + cells);
     }
+    constexpr double kSixteenBits = 0.85;
+    if (element_bytes(division.format) == 2) cost *= kSixteenBits;
     const double units = 1.0 * lanes * division.stages[plan.cell_stage()].sharing.units;
     const int planes = std::max(plan.product_planes, plan.operand_planes) + 2;
     return cost + kValue * units * planes * (plan.backward && plan.spans_rows(plan.cell_stage()) ? 2 : 1);
 }
 
 double start_cost(const Division& division) {
-    constexpr double kLaunches = 6, kSlab = 0.48;
-    return kLaunches + kSlab * division.stages[0].tiling.slabs;
+    constexpr double kLaunches = 5.4, kSlab = 0.71, kStreamedSlab = 0.65;
+    const Tiling& tiling = division.stages[0].tiling;
+    return kLaunches + kSlab * tiling.slabs + kStreamedSlab * tiling.streamed_slabs();
 }
 
 }  // namespace rondo::cuda::phased

@@ -5,6 +5,7 @@
 
 #include "common/stack/sweep_algorithm.h"
 #include "cuda/algorithms.h"
+#include "cuda/resident/team_cost.h"
 #include "cuda/resident/team_search.h"
 
 namespace rondo::cuda {
@@ -51,8 +52,12 @@ public:
           m_plan(plan),
           m_problem(problem),
           m_kernel(kernel_of(format_of(problem), plan.team.route)) {
-        if (uses_mailbox())
-            m_mailbox_bytes = size_t{1} * plan.team.mailbox_bytes() * plan.teams_at_once * lanes;
+        if (!uses_mailbox()) return;
+        m_mailbox_bytes = size_t{1} * plan.team.mailbox_bytes() * plan.teams_at_once * lanes;
+        const int rounds = ceil_div(plan.teams, plan.teams_at_once);
+        const TeamCost traffic = traffic_cost(problem, plan.team, plan.teams_at_once * lanes);
+        m_plan.run_cost += rounds * traffic.start;
+        m_plan.step_cost += rounds * traffic.step;
     }
 
     Needs needs() const override { return {m_mailbox_bytes, true, m_plan.run_cost, m_plan.step_cost}; }

@@ -111,4 +111,12 @@ TeamCost team_cost(const Chip& chip, const Demand& demand, CellShape cell, const
     return {model.start(), model.step()};
 }
 
+TeamCost traffic_cost(const recurrent::Problem& problem, const Team& team, int teams) {
+    constexpr double kWeightByte = 3.1e-7, kBackwardMessageByte = 3.4e-8;
+    const auto weight_bytes = static_cast<double>(
+        problem.dtype.size(problem.directions * problem.gates_width() * problem.hidden_size));
+    const double message_bytes = 1.0 * teams * team.blocks * team.tiles * team.incoming_bytes;
+    return {kWeightByte * weight_bytes, problem.backward ? kBackwardMessageByte * message_bytes : 0};
+}
+
 }  // namespace rondo::cuda::resident

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cuda/bulk_cost.h"
 #include "cuda/soft_maximum.h"
 
 namespace rondo::cuda::tiled {
@@ -98,14 +99,14 @@ private:
     }
 
     double memory_time() const {
-        constexpr double kBytesPerMicrosecond = 2.3e6, kMostCachedBytes = 25e6;
+        constexpr double kBytesPerMicrosecond = 2.3e6, kUncachedShare = 0.38;
         const int gates = m_tiling.variant.gates() * m_plane;
         const int inputs = m_tiling.input_depth != 0 ? m_tiling.input_depth : gates;
         const int row = m_problem.backward
                             ? 2 * gates + 3 * m_plane
                             : inputs + m_plane + (m_problem.has_reserve ? gates + 2 * m_plane : 0);
-        return (rows() * row * m_element + (m_weight_bytes > kMostCachedBytes ? m_weight_bytes : 0)) /
-               kBytesPerMicrosecond;
+        return rows() * row * m_element / kBytesPerMicrosecond +
+               kUncachedShare * uncached_cost(m_weight_bytes);
     }
 
     const Problem& m_problem;
