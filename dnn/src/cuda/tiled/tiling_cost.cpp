@@ -30,6 +30,13 @@ constexpr Constants kConstants[2][2] = {
     {{1.76, 0.007, 0.59, 0.36, 0.0076, 0, 0.69, 0.37}, {2.03, 0.176, 0.32, 0.33, 0.0161, 0, 0.76, 0.47}}};
 constexpr Constants kBoundedConstants{0.69, 0.07, 0.47, 0.71, 0.0094, 0.0078, 0.33, 1.27};
 
+/// Blocks that stream their weights go on to the next step's tiles, but those wait for all units of their
+/// rows.
+double turns_of(const Tiling& tiling, double groups, int blocks) {
+    if (tiling.keeps_weights) return std::ceil(groups / blocks);
+    return std::max<double>(groups / blocks, ceil_div(tiling.unit_tiles, blocks));
+}
+
 class Model {
 public:
     Model(const Problem& problem, const Tiling& tiling, int blocks)
@@ -41,7 +48,7 @@ public:
                                          : kConstants[problem.backward ? 1 : 0][m_element / 4]),
           m_plane(static_cast<int>(padded(problem.hidden_size))),
           m_groups(1.0 * problem.directions * tiling.unit_tiles * tiling.row_groups),
-          m_turns(tiling.keeps_weights ? std::ceil(m_groups / blocks) : std::max(m_groups / blocks, 1.0)),
+          m_turns(turns_of(tiling, m_groups, blocks)),
           m_weight_bytes(1.0 * problem.directions * tiling.unit_tiles * tiling.slabs() *
                          tiling.variant.slab_bytes(m_format)) {}
 
