@@ -11,7 +11,8 @@ using recurrent::Problem;
 /// Microseconds for a step's product, with the launches of that and of the gate kernel. Fitted on an H200.
 double product_cost(const Problem& problem, const Primitives& primitives) {
     constexpr double kLaunches = 5.8;
-    constexpr double kNarrowLaunches = 6, kNarrowShares = 0.69, kWideLaunches = 7.4, kWideShares = 0.85;
+    // With the product left in shares: for 16 bits, and for 32.
+    constexpr double kShareLaunches[] = {6, 7.4}, kShareFactors[] = {0.69, 0.85};
     // A product of few rows is as slow as its depth.
     constexpr double kDepthByte = 3e-4;
     constexpr int64_t kMostUnsplitDepth = 2048;
@@ -20,9 +21,9 @@ double product_cost(const Problem& problem, const Primitives& primitives) {
     product.tf32 = problem.tf32;
     if (problem.backward) std::swap(product.n, product.k);
     if (problem.backward && problem.steps > 1) {
+        const size_t width = problem.dtype.size() == 2 ? 0 : 1;
         if (const auto cost = primitives.groups()->cost_in_shares(product))
-            return problem.dtype.size() == 2 ? kNarrowLaunches + kNarrowShares * *cost
-                                             : kWideLaunches + kWideShares * *cost;
+            return kShareLaunches[width] + kShareFactors[width] * *cost;
     }
     const auto depth = static_cast<double>(problem.dtype.size(std::min(product.k, kMostUnsplitDepth)));
     return kLaunches + primitives.matmul_cost(product) + (problem.backward ? 2 : 1) * kDepthByte * depth;

@@ -32,8 +32,7 @@ Division divide_among(Format format, const Size& size, int blocks, size_t room, 
 /// About what divide() would use, without its search.
 size_t useful_room(std::span<const Size> sizes, int multiprocessors);
 
-/// PartialSums out the multiprocessors so that the products end together, with partial sums within `room`
-/// bytes.
+/// Shares out the multiprocessors so that the products end together, with partial sums within `room` bytes.
 std::vector<Division> divide(Format format, std::span<const Size> sizes, int multiprocessors, size_t room);
 
 }  // namespace rondo::cuda::grouped

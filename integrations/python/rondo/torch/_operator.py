@@ -95,9 +95,10 @@ class Operator(ABC, Generic[Options]):
         torch.library.register_fake(self.backward_op, self._backward_op_fake)
         torch.library.register_autograd(self.backward_op, self._refuse_second_derivative)
 
-        function: Any = type(f"Rondo{type(self).__name__}", (_EagerFunction,), {})
+        function = type(f"Rondo{type(self).__name__}", (_EagerFunction,), {})
         # Function's own apply would first search every argument for functorch's wrappers.
-        self._apply_eagerly: Callable[..., TensorTuple] = super(torch.autograd.Function, function).apply
+        engine: Any = super(torch.autograd.Function, function)
+        self._apply_eagerly: Callable[..., TensorTuple] = engine.apply
 
     def __call__(self, inputs: TensorList, options: Options) -> TensorTuple:
         """The outputs, of which a caller should read only the results."""
