@@ -19,11 +19,8 @@ _Place = tuple[tuple[int, ...], tuple[int, ...], int]
 _PLAIN_TYPES = {Tensor, torch.nn.Parameter, type(None)}
 
 
-def _can_skip_dispatcher(tensors: Sequence[Tensor | None], known: int = 0) -> bool:
-    """Whether PyTorch's dispatcher would do nothing but call the kernel.
-
-    The first `known` tensors have passed before, but a hook on saved tensors may since have wrapped them.
-    """
+def _can_skip_dispatcher(tensors: Sequence[Tensor | None]) -> bool:
+    """Whether PyTorch's dispatcher would do nothing but call the kernel."""
     if (
         torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
@@ -33,7 +30,7 @@ def _can_skip_dispatcher(tensors: Sequence[Tensor | None], known: int = 0) -> bo
     ):
         return False
     # Meta tensors and autograd's lazy zeros have no data, and a lazy negation is not in the data.
-    present = _present(tensors[known:])
+    present = _present(tensors)
     return all(map(Tensor.data_ptr, present)) and not any(map(Tensor.is_neg, present))
 
 
@@ -137,9 +134,7 @@ class Operator(ABC, Generic[Options]):
         ctx.set_materialize_grads(False)
         ctx.options = options
 
-    def _gradients(
-        self, ctx: Any, wanted: Sequence[bool], incoming: TensorTuple, known: int = 0
-    ) -> TensorList:
+    def _gradients(self, ctx: Any, wanted: Sequence[bool], incoming: TensorTuple) -> TensorList:
         tensors = (*ctx.saved_tensors, *incoming)
         inputs, carried = list(tensors[: len(wanted)]), tensors[len(wanted) :]
         if carried[0] is None:
@@ -147,7 +142,7 @@ class Operator(ABC, Generic[Options]):
                 f"rondo::{self.name} was traced with gradients off, so it has no backward pass"
             )
         # With create_graph, the operator's own node is what refuses a second derivative.
-        if not torch.is_grad_enabled() and _can_skip_dispatcher(tensors, known):
+        if not torch.is_grad_enabled() and _can_skip_dispatcher(tensors):
             return self._compute_gradients(inputs, ctx.options, wanted, carried, eager=True)
         found = iter(self.backward_op(*self._nested(inputs), *ctx.options, wanted, *carried))
         return [next(found) if wants else None for wants in wanted]
@@ -221,8 +216,7 @@ class _EagerFunction(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *incoming: Tensor | None) -> TensorTuple:
-        wanted = ctx.needs_input_grad[2:]
-        return (None, None, *ctx.operator._gradients(ctx, wanted, incoming, known=len(wanted)))
+        return (None, None, *ctx.operator._gradients(ctx, ctx.needs_input_grad[2:], incoming))
 
 
 def _define(name: str, arguments: list[str], returns: str) -> Any:

@@ -148,3 +148,17 @@ def test_large_gradients_accumulate_and_scale_as_separate_tensors():
             module(x)[0].sum().backward()
             module.weight_ih_l0.grad.mul_(3)
     torch.testing.assert_close([p.grad for p in ours.parameters()], [p.grad for p in theirs.parameters()])
+
+
+def test_a_saved_tensor_may_come_back_lazily_negated(device):
+    gru = rondo.torch.GRU(3, 4, device=device)
+    x = torch.randn(5, 2, 3, device=device, requires_grad=True)
+    sources = [x, *gru.parameters()]
+    expected = torch.autograd.grad(gru(x)[0].sum(), sources)
+
+    def unpack(tensor):
+        return torch._neg_view(-tensor) if tensor.is_floating_point() else tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, unpack):
+        y = gru(x)[0]
+    torch.testing.assert_close(torch.autograd.grad(y.sum(), sources), expected)
