@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
 
 #include "common/fail.h"
+#include "cuda/memo.h"
 
 namespace rondo::cuda {
 namespace {
@@ -114,16 +114,11 @@ Choice choose(cublasLtHandle_t handle, const Shape& shape) {
 }  // namespace
 
 struct CublasLt::State {
-    /// Bounds the memory of a handle that sees ever new shapes.
-    static constexpr size_t kMostChoices = 2048;
-
     cublasLtHandle_t handle = nullptr;
-    std::map<Shape, Choice> choices;
+    Memo<Shape, Choice> choices;
 
     Choice& choice_for(const Shape& shape) {
-        if (const auto known = choices.find(shape); known != choices.end()) return known->second;
-        if (choices.size() == kMostChoices) choices.clear();
-        return choices.emplace(shape, choose(handle, shape)).first->second;
+        return choices.find(shape, [&] { return choose(handle, shape); });
     }
 };
 

@@ -9,7 +9,7 @@ namespace {
 using recurrent::Problem;
 
 /// Microseconds for a step's product, with the launches of that and of the gate kernel. Fitted on an H200.
-double product_cost(const Problem& problem, const Primitives& primitives) {
+double step_product_cost(const Problem& problem, const Primitives& primitives) {
     constexpr double kLaunches = 5.8;
     // With the product left in shares: for 16 bits, and for 32.
     constexpr double kShareLaunches[] = {6, 7.4}, kShareFactors[] = {0.69, 0.85};
@@ -56,7 +56,7 @@ private:
             constexpr int kWide = sizeof(T) <= sizeof(float) ? 4 : 1;
             result.sweeper = std::make_unique<recurrent::stepwise::StepwiseSweeper<Platform, T, kWide>>(
                 Platform{&m_context}, primitives(), problem,
-                product_cost(problem, primitives()) + gates_cost(problem, m_context.multiprocessors));
+                step_product_cost(problem, primitives()) + gates_cost(problem, m_context.multiprocessors));
         });
         return result;
     }

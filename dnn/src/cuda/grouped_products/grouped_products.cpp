@@ -20,19 +20,22 @@ bool load_kernels(const Context& context) {
                                });
 }
 
+/// Above this, split_product is faster in Float32: its Float16 parts multiply twice as fast as TF32 ones.
+constexpr double kMostExactTerms = 4e8;
+
 double terms(const Matmul& product) {
     return static_cast<double>(product.m) * static_cast<double>(product.n) * static_cast<double>(product.k);
 }
 
 /// Against a library's product and its launch that adds. Rows short of a tile cost as much as the tile.
 bool gains_from_shares(const Matmul& product) {
-    constexpr int64_t kMostResults = 1 << 19, kFewWeights = 4'500'000, kMostExactTerms = 400'000'000;
+    constexpr int64_t kMostResults = 1 << 19, kFewWeights = 4'500'000;
     constexpr double kFullEnough = 0.75;
     if (product.m * product.n > kMostResults) return false;
     const int64_t rows = round_up(product.m, kTileRows), weights = product.n * product.k;
     switch (format_of(product)) {
         case Format::TF32: return true;
-        case Format::FLOAT32: return rows * weights < kMostExactTerms;
+        case Format::FLOAT32: return static_cast<double>(rows * weights) < kMostExactTerms;
         default:
             return weights <= kFewWeights ||
                    static_cast<double>(product.m) >= kFullEnough * static_cast<double>(rows);
@@ -60,11 +63,10 @@ bool GroupedProducts::suit(const Matmul& largest, bool spare_copies) const {
     if (!m_available || largest.a.dtype == DTypeEnum::Float64 ||
         std::max({largest.m, largest.n, largest.k}) >= kMostExtent)
         return false;
-    // Large products fill the device by themselves, and split_product's Float16 parts multiply twice as fast
-    // as TF32 ones.
-    constexpr double kMostTerms = 4e9, kMostExactTerms = 4e8, kMostExactPaddedTerms = 1.5e9;
+    // Large products fill the device by themselves.
+    constexpr double kMostTerms = 4e9, kMostExactPaddedTerms = 1.5e9;
     if (format_of(largest) == Format::FLOAT32)
-        return grouped::terms(largest) < (spare_copies ? kMostExactPaddedTerms : kMostExactTerms);
+        return grouped::terms(largest) < (spare_copies ? kMostExactPaddedTerms : grouped::kMostExactTerms);
     return spare_copies || grouped::terms(largest) < kMostTerms;
 }
 
@@ -98,9 +100,12 @@ std::optional<grouped::Division> GroupedProducts::division_in_shares(const Matmu
     // The reader waits for each share, so more of them would cost it what they save here.
     constexpr size_t kMostRoom = size_t{8} << 20;
     if (!suit(product, true) || !grouped::gains_from_shares(product)) return std::nullopt;
-    const grouped::Division division =
-        grouped::divide_among(format_of(product), grouped::size_of({product, {}}), m_context.multiprocessors,
-                              std::min(room, kMostRoom), Shares::kMost);
+    const Format format = format_of(product);
+    const grouped::Size size = grouped::size_of({product, {}});
+    room = std::min(room, kMostRoom);
+    const grouped::Division& division = m_divisions_in_shares.find({format, room, size}, [&] {
+        return grouped::divide_among(format, size, m_context.multiprocessors, room, Shares::kMost);
+    });
     return division.shares > 1 ? std::optional(division) : std::nullopt;
 }
 
@@ -115,7 +120,7 @@ Shares GroupedProducts::run_in_shares(const Matmul& product, Workspace workspace
     if (!division || !is_aligned(product.a) || !is_aligned(product.b)) return {};
     View sums = View::dense(workspace.raw_ptr, dtype::Float32(), 0, division->shares * product.n);
     sums.step_stride = product.n;
-    grouped::Launcher launcher(nullptr);
+    auto launcher = grouped::Launcher::keeping_shares();
     launcher.add({product, {sums, {}, product.m, product.n}}, *division);
     launcher.launch(m_context, format_of(product));
     return {sums, division->shares};
@@ -134,22 +139,20 @@ std::optional<GroupedProduct> GroupedProducts::as_grouped(const Matmul& product)
 
 const std::vector<grouped::Division>& GroupedProducts::divisions_of(std::span<const GroupedProduct> products,
                                                                     size_t room) const {
-    // Bounds the memory of a handle that sees ever new shapes.
-    constexpr size_t kMostKept = 2048;
     // The kernels index partial sums with an int.
     constexpr size_t kMostRoom = size_t{1} << 30;
-    decltype(m_divisions)::key_type key{format_of(products.front().product), std::min(room, kMostRoom), {}};
+    std::tuple key{format_of(products.front().product), std::min(room, kMostRoom),
+                   std::vector<grouped::Size>{}};
     auto& [format, bytes, sizes] = key;
     sizes.reserve(products.size());
     for (const GroupedProduct& one : products) sizes.push_back(grouped::size_of(one));
-    if (const auto known = m_divisions.find(key); known != m_divisions.end()) return known->second;
-    if (m_divisions.size() == kMostKept) m_divisions.clear();
-    return m_divisions[key] = grouped::divide(format, sizes, m_context.multiprocessors, bytes);
+    return m_divisions.find(key,
+                            [&] { return grouped::divide(format, sizes, m_context.multiprocessors, bytes); });
 }
 
 void GroupedProducts::launch(std::span<const GroupedProduct> products, Workspace workspace) const {
     const std::vector<grouped::Division>& divisions = divisions_of(products, workspace.size);
-    grouped::Launcher launcher(workspace.raw_ptr);
+    auto launcher = grouped::Launcher::adding_shares(workspace);
     for (size_t index = 0; index < products.size(); ++index) launcher.add(products[index], divisions[index]);
     launcher.launch(m_context, format_of(products.front().product));
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <tuple>
 
 #include "common/device/product_groups.h"
 #include "cuda/context.h"
 #include "cuda/grouped_products/division.h"
+#include "cuda/memo.h"
 
 namespace rondo::cuda {
 
@@ -32,9 +32,10 @@ private:
 
     const Context& m_context;
     bool m_available;
-    /// The search takes longer than a launch.
-    mutable std::map<std::tuple<Format, size_t, std::vector<grouped::Size>>, std::vector<grouped::Division>>
+    /// By format, room and size.
+    mutable Memo<std::tuple<Format, size_t, std::vector<grouped::Size>>, std::vector<grouped::Division>>
         m_divisions;
+    mutable Memo<std::tuple<Format, size_t, grouped::Size>, grouped::Division> m_divisions_in_shares;
 };
 
 }  // namespace rondo::cuda

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <map>
 
 #include "common/stack/sweep_algorithm.h"
 #include "cuda/algorithms.h"
+#include "cuda/memo.h"
 #include "cuda/resident/team_cost.h"
 #include "cuda/resident/team_search.h"
 
@@ -54,10 +54,9 @@ public:
           m_kernel(kernel_of(format_of(problem), plan.team.route)) {
         if (!uses_mailbox()) return;
         m_mailbox_bytes = size_t{1} * plan.team.mailbox_bytes() * plan.teams_at_once * lanes;
-        const int rounds = ceil_div(plan.teams, plan.teams_at_once);
         const TeamCost traffic = traffic_cost(problem, plan.team, plan.teams_at_once * lanes);
-        m_plan.run_cost += rounds * traffic.start;
-        m_plan.step_cost += rounds * traffic.step;
+        m_plan.run_cost += plan.rounds * traffic.start;
+        m_plan.step_cost += plan.rounds * traffic.step;
     }
 
     Needs needs() const override { return {m_mailbox_bytes, true, m_plan.run_cost, m_plan.step_cost}; }
@@ -124,7 +123,6 @@ private:
 
     /// The search is remembered, since T changes from call to call and matters little to it.
     std::optional<TeamPlan> team_for(const Problem& problem, const Schedule& schedule) const {
-        constexpr size_t kMostRemembered = 1024;
         constexpr int64_t kLongChunk = 256;
         const Demand demand{
             problem.cell,
@@ -135,14 +133,12 @@ private:
             static_cast<int>(problem.batch),
             schedule.lanes(problem),
             static_cast<int>(std::bit_floor<uint64_t>(std::min(schedule.chunk_steps, kLongChunk)))};
-        if (const auto known = m_searches.find(demand); known != m_searches.end()) return known->second;
-        if (m_searches.size() == kMostRemembered) m_searches.clear();
-        return m_searches[demand] = cheapest_team(m_chip, demand);
+        return m_searches.find(demand, [&] { return cheapest_team(m_chip, demand); });
     }
 
     const Context& m_context;
     Chip m_chip;
-    mutable std::map<Demand, std::optional<TeamPlan>> m_searches;
+    mutable Memo<Demand, std::optional<TeamPlan>> m_searches;
 };
 
 }  // namespace

@@ -130,7 +130,7 @@ private:
         const int rounds = ceil_div(teams, teams_at_once);
         teams_at_once = std::min(teams, teams_at_once);
         const TeamCost cost = team_cost(m_chip, m_demand, m_cell, team, teams_at_once);
-        m_plans.push_back({team, teams, teams_at_once, rounds * cost.start, rounds * cost.step});
+        m_plans.push_back({team, teams, teams_at_once, rounds, rounds * cost.start, rounds * cost.step});
     }
 
     const Chip& m_chip;

@@ -27,8 +27,8 @@ struct Demand {
 
 struct TeamPlan {
     Team team;
-    /// Per sweep: in all, and as many as run at once.
-    int teams, teams_at_once;
+    /// Per sweep: in all, as many as run at once, and how often that many must run.
+    int teams, teams_at_once, rounds;
     /// Microseconds.
     double run_cost, step_cost;
 };
