@@ -11,7 +11,7 @@ public:
         : m_shape(*job.shape),
           m_plane(padded(m_shape.panels.hidden)),
           m_last(step == job.sweep->steps - 1),
-          m_functions(job.sweep->options),
+          m_cell_options(job.sweep->options),
           m_options(*job.sweep, step, rows.begin),
           m_dy(job.sweep->inputs, step, rows.begin),
           m_saved(job.sweep->saved, step, rows.begin),
@@ -26,35 +26,28 @@ public:
 
     /// The reserve comes from main memory, in more streams than the hardware follows.
     RONDO_SIMD_INLINE void prefetch(int64_t panel, Range rows) const {
-        const Range units = units_of(panel);
-        for (int64_t row = rows.begin; row < rows.end; ++row) {
-            for (int64_t unit = units.begin; unit < units.end; unit += kLineBytes / sizeof(float)) {
-                const auto fetch_line = [&](const float* line) { fetch_to_level_2(line + unit); };
-                unrolled<kShape.saved>([&](int plane) { fetch_line(m_saved[row] + plane * m_plane); });
-                fetch_line(m_saved[row] + previous_state());
-                if (m_dy) fetch_line(m_dy[row]);
-                for (int64_t at = 0; at < m_shape.gradient_row.width; at += m_plane)
-                    fetch_line(m_gradients[row] + at);
-            }
-        }
+        for_each_line(panel, rows, [&](int64_t row, int64_t unit) {
+            for_each_input(row, [&](const float* plane) { fetch_to_level_2(plane + unit); });
+            for (int64_t at = 0; at < m_shape.gradient_row.width; at += m_plane)
+                fetch_to_level_2(m_gradients[row] + at + unit);
+        });
     }
 
     /// Null sums are zeros.
     [[gnu::flatten, gnu::noinline]] void finish(int64_t panel, Range rows, const float* sums) const {
-        const Range units = units_of(panel);
-        for (int64_t row = rows.begin; row < rows.end; ++row) {
-            for (int64_t unit = units.begin; unit < units.end; unit += kLanes) {
-                const Floats product =
-                    sums != nullptr ? load(sums + (row - rows.begin) * kWidestPanel + unit - units.begin)
-                                    : Floats(0);
-                m_options.is_plain(row) ? finish_units<true>(row, unit, product)
-                                        : finish_units<false>(row, unit, product);
-            }
-        }
+        // Otherwise each cell in turn would wait for the level 2 cache.
+        for_each_line(panel, rows, [&](int64_t row, int64_t unit) {
+            for_each_input(row, [&](const float* plane) { fetch(plane + unit); });
+        });
+        for (int64_t row = rows.begin; row < rows.end; ++row)
+            finish_row(row, units_of(panel),
+                       sums != nullptr ? sums + (row - rows.begin) * kWidestPanel : nullptr);
     }
 
 private:
     static constexpr CellShape kShape = Cell::kShape;
+    /// The whole vectors of a plain row that go in lockstep. A plain RNN's chain is too short to gain.
+    static constexpr int kTogether = kShape.gates > 1 ? 2 : 1;
 
     Range units_of(int64_t panel) const {
         return {panel * kWidestPanel, lesser((panel + 1) * kWidestPanel, m_shape.panels.hidden)};
@@ -63,56 +56,91 @@ private:
         return kShape.has_cell_state ? m_shape.saved_row.previous_c : m_shape.saved_row.previous_h;
     }
 
-    template <bool plain>
-    RONDO_SIMD_INLINE void finish_units(int64_t row, int64_t unit, Floats product) const {
-        const StepControl control = plain ? StepControl{} : m_options.control(row);
-        const int64_t valid = m_shape.panels.hidden - unit;
-        Floats saved[kShape.saved];
-        unrolled<kShape.saved>(
-            [&](int plane) { saved[plane] = load(m_saved[row] + plane * m_plane + unit, valid); });
-        const Floats state = load(m_saved[row] + previous_state() + unit, valid);
-        const State<Floats> previous = kShape.has_cell_state ? State<Floats>{0, state} : State<Floats>{state};
-
-        const State<Floats> carried{load(m_h[row] + unit) + product,
-                                    kShape.has_cell_state ? load(m_c[row] + unit) : Floats(0)};
-        const Floats d_h = m_dy ? carried.h + load(m_dy[row] + unit, valid) : carried.h;
-        const Zoneout<Floats> zoneout =
-            plain ? Zoneout<Floats>{false, 1} : m_options.zoneout(row, unit, valid);
-        GateSums<Floats, kShape.gates> sums;
-        const State<Floats> direct =
-            Cell::backward(m_functions, saved, previous, {zoneout.to_new(d_h), carried.c}, sums);
-
-        store(control.if_live(control.across(zoneout.to_old(d_h) + direct.h), carried.h), m_h[row] + unit);
-        if constexpr (kShape.has_cell_state)
-            store(control.if_live(control.across(direct.c), carried.c), m_c[row] + unit);
-        unrolled<kShape.gates>([&](int gate) { write_gate(row, unit, gate, control, sums); });
+    RONDO_SIMD_INLINE void for_each_line(int64_t panel, Range rows, const auto& visit) const {
+        const Range units = units_of(panel);
+        for (int64_t row = rows.begin; row < rows.end; ++row) {
+            for (int64_t unit = units.begin; unit < units.end; unit += kLineBytes / sizeof(float))
+                visit(row, unit);
+        }
+    }
+    RONDO_SIMD_INLINE void for_each_input(int64_t row, const auto& visit) const {
+        unrolled<kShape.saved>([&](int plane) { visit(m_saved[row] + plane * m_plane); });
+        visit(m_saved[row] + previous_state());
+        if (m_dy) visit(m_dy[row]);
     }
 
+    RONDO_SIMD_INLINE void finish_row(int64_t row, Range units, const float* sums) const {
+        const auto sums_at = [&](int64_t unit) {
+            return sums != nullptr ? sums + unit - units.begin : nullptr;
+        };
+        int64_t unit = units.begin;
+        if (m_options.is_plain(row)) {
+            for (; unit + kTogether * kLanes <= units.end; unit += kTogether * kLanes)
+                finish_units<true, kTogether>(row, unit, kLanes, sums_at(unit));
+        }
+        for (; unit < units.end; unit += kLanes)
+            finish_units<false, 1>(row, unit, m_shape.panels.hidden - unit, sums_at(unit));
+    }
+
+    /// For `count` vectors, each with `valid` units.
+    template <bool plain, int count>
+    RONDO_SIMD_INLINE void finish_units(int64_t row, int64_t unit, int64_t valid,
+                                        const float* products) const {
+        using Real = Vectors<count>;
+        const auto read = [](const float* from, int64_t lanes = kLanes) {
+            return load_apart<count>(from, kLanes, lanes);
+        };
+        const StepControl control = plain ? StepControl{} : m_options.control(row);
+        Real saved[kShape.saved];
+        unrolled<kShape.saved>(
+            [&](int plane) { saved[plane] = read(m_saved[row] + plane * m_plane + unit, valid); });
+        const Real state = read(m_saved[row] + previous_state() + unit, valid);
+        const State<Real> previous = kShape.has_cell_state ? State<Real>{0, state} : State<Real>{state};
+
+        const State<Real> carried{read(m_h[row] + unit) + (products != nullptr ? read(products) : Real(0)),
+                                  kShape.has_cell_state ? read(m_c[row] + unit) : Real(0)};
+        const Real d_h = m_dy ? carried.h + read(m_dy[row] + unit, valid) : carried.h;
+        Zoneout<Real> zoneout{false, 1};
+        if constexpr (!plain) zoneout = m_options.zoneout(row, unit, valid);
+        GateSums<Real, kShape.gates> sums;
+        const State<Real> direct = Cell::backward(UsualFor<count>(m_cell_options), saved, previous,
+                                                  {zoneout.to_new(d_h), carried.c}, sums);
+
+        store_apart<count>(control.if_live(control.across(zoneout.to_old(d_h) + direct.h), carried.h),
+                           m_h[row] + unit, kLanes);
+        if constexpr (kShape.has_cell_state)
+            store_apart<count>(control.if_live(control.across(direct.c), carried.c), m_c[row] + unit, kLanes);
+        unrolled<kShape.gates>([&](int gate) { write_gate<count>(row, unit, gate, control, sums); });
+    }
+
+    template <int count>
     RONDO_SIMD_INLINE void write_gate(int64_t row, int64_t unit, int gate, StepControl control,
-                                      const GateSums<Floats, kShape.gates>& sums) const {
+                                      const GateSums<Vectors<count>, kShape.gates>& sums) const {
         const int64_t column = gate * m_plane + unit;
         float* const gradients = m_gradients[row] + column;
-        store_padded(control.if_live(sums.input[gate]), gradients, unit);
+        store_padded<count>(control.if_live(sums.input[gate]), gradients, unit);
         if constexpr (!kShape.adds_sums) {
-            store_padded(control.if_live(sums.recurrent[gate]),
-                         gradients + m_shape.gradient_row.column[recurrent::kRecurrentWeight], unit);
+            store_padded<count>(control.if_live(sums.recurrent[gate]),
+                                gradients + m_shape.gradient_row.column[recurrent::kRecurrentWeight], unit);
         }
-        const Floats operand = control.across(sums.recurrent[gate]);
-        m_last ? store_padded(operand, m_operand[row] + column, unit)
-               : store(operand, m_operand[row] + unit * kShape.gates + gate * kLanes);
+        const Vectors<count> operand = control.across(sums.recurrent[gate]);
+        m_last ? store_padded<count>(operand, m_operand[row] + column, unit)
+               : store_apart<count>(operand, m_operand[row] + unit * kShape.gates + gate * kLanes,
+                                    kShape.gates * kLanes);
     }
 
     /// The bulk products read a plane's padding, which may reach past its last vector.
-    RONDO_SIMD_INLINE void store_padded(Floats values, float* to, int64_t unit) const {
-        store(values, to, m_plane - unit);
-        if (kLanes < kPack && unit + kLanes >= m_shape.panels.hidden)
-            store(0, to + kLanes, m_plane - unit - kLanes);
+    template <int count>
+    RONDO_SIMD_INLINE void store_padded(const Vectors<count>& values, float* to, int64_t unit) const {
+        store_apart<count>(values, to, kLanes, count == 1 ? m_plane - unit : kLanes);
+        const int64_t end = unit + count * kLanes;
+        if (kLanes < kPack && end >= m_shape.panels.hidden) store(0, to + count * kLanes, m_plane - end);
     }
 
     const SweepShape& m_shape;
     int64_t m_plane;
     bool m_last;
-    Usual m_functions;
+    const CellOptions& m_cell_options;
     StepOptions m_options;
     StepRows<float> m_dy, m_saved, m_gradients, m_h, m_c, m_operand;
 };

@@ -59,16 +59,12 @@ public:
         }
     }
 
-    [[gnu::flatten, gnu::noinline]] void finish(int64_t panel, Range rows, const float* sums) const {
-        const float* const bias = m_job.weights.recurrent_bias + panel * kWidth;
-        for (int64_t row = rows.begin; row < rows.end; ++row, sums += kWidth) {
+    RONDO_SIMD_INLINE void finish(int64_t panel, Range rows, const float* sums) const {
+        for (int64_t row = rows.begin; row < rows.end;) {
             const float* const inputs = m_shape.hoists ? m_projected[row] + panel * kWidth
                                                        : m_buffer + (row - m_first_buffered) * kWidth;
-            for (int64_t at = 0; at < kUnits && panel * kUnits + at < m_shape.panels.hidden; at += kLanes) {
-                const Sums place{inputs + at, sums + at, bias + at};
-                m_options.is_plain(row) ? finish_units<true>(row, panel * kUnits + at, place)
-                                        : finish_units<false>(row, panel * kUnits + at, place);
-            }
+            row += finish_some<Epilogue::kMostRows>(panel, {row, rows.end},
+                                                    {inputs, sums + (row - rows.begin) * kWidth});
         }
     }
 
@@ -78,7 +74,7 @@ private:
     static constexpr int64_t kWidth = kGates * kUnits;
 
     struct Sums {
-        const float *input, *recurrent, *recurrent_bias;
+        const float *input, *recurrent;
     };
 
     /// The whole pass for one panel and row, on weights as the caller holds them.
@@ -103,17 +99,37 @@ private:
         finish(panel, {row, row + 1}, sums);
     }
 
-    template <bool plain>
-    void finish_units(int64_t row, int64_t unit, Sums given) const {
+    /// Takes the first of the rows, with as many after it as can go in lockstep. Returns their number.
+    template <int most>
+    RONDO_SIMD_INLINE int64_t finish_some(int64_t panel, Range rows, Sums given) const {
+        if constexpr (most == 1) {
+            m_options.is_plain(rows.begin) ? finish_rows<true, 1>(panel, rows.begin, given)
+                                           : finish_rows<false, 1>(panel, rows.begin, given);
+        } else {
+            const bool leaves_one = most > 2 && rows.size() == most + 1;
+            if (rows.size() < most || leaves_one || !m_options.are_plain({rows.begin, rows.begin + most}))
+                return finish_some<most - 1>(panel, rows, given);
+            finish_rows<true, most>(panel, rows.begin, given);
+        }
+        return most;
+    }
+
+    template <bool plain, int rows>
+    [[gnu::flatten, gnu::noinline]] void finish_rows(int64_t panel, int64_t row, Sums given) const {
         const StepControl control = plain ? StepControl{} : m_options.control(row);
-        GateSums<Floats, kGates> sums;
-        unrolled<kGates>([&](int gate) {
-            const int64_t at = gate * kUnits;
-            sums.input[gate] = load(given.input + at);
-            sums.recurrent[gate] =
-                control.across(load(given.recurrent + at)) + load(given.recurrent_bias + at);
-        });
-        m_epilogue.template finish<plain>(row, unit, control, sums);
+        const float* const bias = m_job.weights.recurrent_bias + panel * kWidth;
+        const int64_t input_pitch = m_shape.hoists ? m_projected.pitch() : kWidth;
+        for (int64_t first = 0; first < kUnits && panel * kUnits + first < m_shape.panels.hidden;
+             first += kLanes) {
+            GateSums<Vectors<rows>, kGates> sums;
+            unrolled<kGates>([&](int gate) {
+                const int64_t at = gate * kUnits + first;
+                sums.input[gate] = load_apart<rows>(given.input + at, input_pitch);
+                sums.recurrent[gate] = control.across(load_apart<rows>(given.recurrent + at, kWidth)) +
+                                       load_apart<rows>(bias + at, 0);
+            });
+            m_epilogue.template finish<plain, rows>(row, panel * kUnits + first, control, sums);
+        }
     }
 
     const SweepJob& m_job;

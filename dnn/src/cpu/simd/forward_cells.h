@@ -1,11 +1,11 @@
 // What follows the products of a forward pass. Each class here has kGates, the sums per unit that it takes,
-// and
+// kMostRows, the plain rows that it can take in lockstep, and
 //
-//   operand()                                   the rows that weight_hh multiplies
+//   operand()                                       the rows that weight_hh multiplies
 //   prefetch(row, unit)
-//   finish<plain>(row, unit, control, sums)     for one vector of units; a plain row has no control or
-//   zoneout
+//   finish<plain, rows>(row, unit, control, sums)   for one vector of units in each row
 //
+// A plain row has no control or zoneout.
 // finish is left to its caller's `flatten`, which GCC does not carry through an always_inline function.
 #pragma once
 
@@ -18,11 +18,12 @@ template <class Cell, class Functions>
 class CellStep {
 public:
     static constexpr int kGates = Cell::kShape.gates;
+    /// A plain RNN's chain is short, and a panel gives it several vectors anyway.
+    static constexpr int kMostRows = kGates > 1 && std::is_same_v<Functions, Usual> ? 4 : 1;
 
     CellStep(const SweepJob& job, Range rows, int64_t step)
         : m_job(job),
           m_shape(*job.shape),
-          m_functions(job.sweep->options),
           m_options(*job.sweep, step, rows.begin),
           m_y(job.sweep->outputs, step, rows.begin),
           m_saved(job.sweep->saved, step, rows.begin),
@@ -38,20 +39,22 @@ public:
             fetch_to_level_2(m_saved[row] + at);
     }
 
-    template <bool plain>
-    void finish(int64_t row, int64_t unit, StepControl control, const GateSums<Floats, kGates>& sums) const {
-        const State<Floats> carried{load(m_old_h[row] + unit),
-                                    kShape.has_cell_state ? load(m_c[row] + unit) : Floats(0)};
-        const State<Floats> previous{control.across(carried.h), control.across(carried.c)};
-        Floats saved[kShape.saved];
-        State<Floats> next = Cell::forward(functions_of(unit), sums, previous, saved);
+    template <bool plain, int rows>
+    void finish(int64_t row, int64_t unit, StepControl control,
+                const GateSums<Vectors<rows>, kGates>& sums) const {
+        using Real = Vectors<rows>;
+        const State<Real> carried{m_old_h.load<rows>(row, unit),
+                                  kShape.has_cell_state ? m_c.load<rows>(row, unit) : Real(0)};
+        const State<Real> previous{control.across(carried.h), control.across(carried.c)};
+        Real saved[kShape.saved];
+        State<Real> next = Cell::forward(functions_of<rows>(unit), sums, previous, saved);
 
         const int64_t valid = m_shape.panels.hidden - unit;
         if constexpr (!plain) next.h = m_options.zoneout(row, unit, valid).blend(previous.h, next.h);
-        store(control.if_live(next.h, carried.h), m_new_h[row] + unit);
-        if constexpr (kShape.has_cell_state) store(control.if_live(next.c, carried.c), m_c[row] + unit);
-        if (m_y) store(control.if_live(next.h), m_y[row] + unit, valid);
-        if (m_saved) save(m_saved[row] + unit, unit, saved, previous);
+        m_new_h.store<rows>(control.if_live(next.h, carried.h), row, unit);
+        if constexpr (kShape.has_cell_state) m_c.store<rows>(control.if_live(next.c, carried.c), row, unit);
+        if (m_y) m_y.store<rows>(control.if_live(next.h), row, unit, valid);
+        if (m_saved) save<rows>(row, unit, saved, previous);
     }
 
 private:
@@ -59,8 +62,9 @@ private:
 
     int64_t plane() const { return padded(m_shape.panels.hidden); }
 
-    RONDO_SIMD_INLINE Functions functions_of(int64_t unit) const {
-        Functions functions = m_functions;
+    template <int rows>
+    RONDO_SIMD_INLINE auto functions_of(int64_t unit) const {
+        std::conditional_t<rows == 1, Functions, UsualFor<rows>> functions(m_job.sweep->options);
         if constexpr (kShape.has_cell_state && std::is_same_v<Functions, Custom>) {
             const float* const all = m_job.weights.peepholes;
             functions.has_peepholes = all != nullptr;
@@ -70,17 +74,20 @@ private:
         return functions;
     }
 
-    RONDO_SIMD_INLINE void save(float* to, int64_t unit, const Floats* saved, State<Floats> previous) const {
+    template <int rows>
+    RONDO_SIMD_INLINE void save(int64_t row, int64_t unit, const Vectors<rows>* saved,
+                                const State<Vectors<rows>>& previous) const {
         const int64_t width = plane();
-        unrolled<kShape.saved>([&](int index) { store(saved[index], to + index * width, width - unit); });
-        store(previous.h, to + m_shape.saved_row.previous_h, width - unit);
-        if constexpr (kShape.has_cell_state)
-            store(previous.c, to + m_shape.saved_row.previous_c, width - unit);
+        const auto write = [&](const Vectors<rows>& values, int64_t column) {
+            m_saved.store<rows>(values, row, column + unit, width - unit);
+        };
+        unrolled<kShape.saved>([&](int index) { write(saved[index], index * width); });
+        write(previous.h, m_shape.saved_row.previous_h);
+        if constexpr (kShape.has_cell_state) write(previous.c, m_shape.saved_row.previous_c);
     }
 
     const SweepJob& m_job;
     const SweepShape& m_shape;
-    Functions m_functions;
     StepOptions m_options;
     StepRows<float> m_y, m_saved, m_old_h, m_new_h, m_c;
 };
@@ -101,7 +108,7 @@ struct Held {
 template <class Functions>
 class GateAhead {
 public:
-    static constexpr int kGates = 1;
+    static constexpr int kGates = 1, kMostRows = 1;
 
     GateAhead(const SweepJob& job, Range rows, int64_t step, int gate)
         : m_shape(*job.shape),
@@ -114,7 +121,7 @@ public:
     StepRows<float> operand() const { return m_h; }
     static void prefetch(int64_t /*row*/, int64_t /*unit*/) {}
 
-    template <bool plain>
+    template <bool plain, int rows>
     void finish(int64_t row, int64_t unit, StepControl control, const GateSums<Floats, 1>& sums) const {
         store(sums.total(0), (m_resets ? m_held.reset : m_held.update)[row] + unit);
         if (!m_resets) return;
@@ -136,7 +143,7 @@ private:
 template <class Functions>
 class CandidateStep {
 public:
-    static constexpr int kGates = 1;
+    static constexpr int kGates = 1, kMostRows = 1;
 
     CandidateStep(const SweepJob& job, Range rows, int64_t step)
         : m_held(job, rows), m_cell(job, rows, step) {}
@@ -144,9 +151,9 @@ public:
     StepRows<float> operand() const { return m_held.inner; }
     RONDO_SIMD_INLINE void prefetch(int64_t row, int64_t unit) const { m_cell.prefetch(row, unit); }
 
-    template <bool plain>
+    template <bool plain, int rows>
     void finish(int64_t row, int64_t unit, StepControl control, const GateSums<Floats, 1>& sums) const {
-        m_cell.template finish<plain>(
+        m_cell.template finish<plain, rows>(
             row, unit, control,
             {{load(m_held.reset[row] + unit), load(m_held.update[row] + unit), sums.input[0]},
              {0, 0, sums.recurrent[0]}});

@@ -13,14 +13,14 @@
 #include "common/cells/step_control.h"
 #include "cpu/recurrent/sweep_job.h"
 #include "cpu/simd/entries.h"
-#include "cpu/simd/math.h"
+#include "cpu/simd/lockstep.h"
 
 namespace rondo::cpu::RONDO_SIMD {
 
 constexpr int64_t kBlockRows = 72;
 constexpr int64_t kWidestPanel = kPanelVectors * kLanes;
 
-using Usual = UsualFunctions<VectorMath, Floats>;
+using Usual = UsualFor<1>;
 using Custom = CustomFunctions<VectorMath, Floats>;
 
 RONDO_SIMD_INLINE void with_cell(recurrent::CellKind kind, const auto& action) {
@@ -42,6 +42,17 @@ public:
     T* operator[](int64_t row) const { return m_first + row * m_pitch; }
     int64_t pitch() const { return m_pitch; }
 
+    /// The same columns of `count` rows.
+    template <int count>
+    RONDO_SIMD_INLINE Vectors<count> load(int64_t row, int64_t column) const {
+        return load_apart<count>((*this)[row] + column, m_pitch);
+    }
+    template <int count>
+    RONDO_SIMD_INLINE void store(const Vectors<count>& values, int64_t row, int64_t column,
+                                 int64_t lanes = kLanes) const {
+        store_apart<count>(values, (*this)[row] + column, m_pitch, lanes);
+    }
+
 private:
     T* m_first;
     int64_t m_pitch;
@@ -58,6 +69,10 @@ public:
 
     /// Whether the row just takes its step, as most do.
     bool is_plain(int64_t row) const { return !m_has_zoneout && control(row).bits == StepControl{}.bits; }
+    bool are_plain(Range rows) const {
+        while (rows.size() > 0 && is_plain(rows.begin)) ++rows.begin;
+        return rows.size() == 0;
+    }
     StepControl control(int64_t row) const {
         return m_controls ? StepControl{*m_controls[row]} : StepControl{};
     }
