@@ -52,7 +52,7 @@ public:
                 const Operand b = pack_b(depth, block);
                 for (int64_t row = rows.begin; row < rows.end; row += kBlockRows) {
                     const Range some{row, std::min(row + kBlockRows, rows.end)};
-                    multiply_block(block_of_a(some, depth), b, some, depth, block,
+                    multiply_block(block_of_a(some, depth, block), b, some, depth, block,
                                    {some.end, std::min(some.end + kBlockRows + 1, rows.end)});
                 }
             }
@@ -122,13 +122,22 @@ private:
         return {m_packed_b, panel_size, m_panel_width};
     }
 
-    Operand block_of_a(Range rows, Range depth) const {
-        if (m_product.transpose_a) {
+    /// Copied as it lies, a transposed `a` costs a tile one cache line at each step of the depth. A tile of
+    /// few rows uses so little of that line that transposing the block repays itself over a few panels.
+    bool gains_from_rows(Range depth, Range columns) const {
+        constexpr int64_t kFewTileRows = 3, kManyColumns = 128, kLongDepth = 32;
+        return kDtype == DTypeEnum::Float32 && m_tiles.most_rows[kPanelVectors - 1] <= kFewTileRows &&
+               columns.size() >= kManyColumns && depth.size() >= kLongDepth;
+    }
+
+    Operand block_of_a(Range rows, Range depth, Range columns) const {
+        if (m_product.transpose_a && !gains_from_rows(depth, columns)) {
             m_context.copy({rows_at(m_packed_a, kBlockRows), m_product.a.from(0, depth.begin, rows.begin),
                             depth.size(), rows.size()});
             return {m_packed_a, 1, kBlockRows};
         }
-        if (m_a.dtype == kDtype) return {&m_a.at<Real>(0, rows.begin, depth.begin), m_a.row_stride, 1};
+        if (!m_product.transpose_a && m_a.dtype == kDtype)
+            return {&m_a.at<Real>(0, rows.begin, depth.begin), m_a.row_stride, 1};
         m_context.copy({rows_at(m_packed_a, kBlockDepth), m_a.from(0, rows.begin, depth.begin), rows.size(),
                         depth.size()});
         return {m_packed_a, kBlockDepth, 1};

@@ -23,15 +23,35 @@ RONDO_SIMD_INLINE auto reader_of(const View& view) {
                int64_t row, int64_t at, int64_t count) { return load(first + row * pitch + at, count); };
 }
 
+/// Replaces the block's lines with those that `line_at` makes from the old ones.
+RONDO_SIMD_INLINE void shuffle(Floats (&block)[kLanes], const auto& line_at) {
+    Floats next[kLanes];
+    unrolled<kLanes>([&](int line) { next[line] = line_at(line); });
+    unrolled<kLanes>([&](int line) { block[line] = next[line]; });
+}
+
 RONDO_SIMD_INLINE void transpose(Floats (&block)[kLanes]) {
-    unrolled<__builtin_ctz(kLanes)>([&](int /*round*/) {
-        Floats next[kLanes];
-        unrolled<kLanes / 2>([&](int pair) {
-            next[pair] = hn::ConcatEven(Tag{}, block[2 * pair + 1].raw, block[2 * pair].raw);
-            next[pair + kLanes / 2] = hn::ConcatOdd(Tag{}, block[2 * pair + 1].raw, block[2 * pair].raw);
+    if constexpr (kLanes == 8) {
+        // AVX2 is slow to move lanes between a vector's halves, so only the first round does.
+        shuffle(block, [&](int line) {
+            const auto low = block[line % 4].raw, high = block[line % 4 + 4].raw;
+            return line < 4 ? hn::ConcatLowerLower(Tag{}, high, low) : hn::ConcatUpperUpper(Tag{}, high, low);
         });
-        unrolled<kLanes>([&](int line) { block[line] = next[line]; });
-    });
+        unrolled<2>([&](int /*round*/) {
+            shuffle(block, [&](int line) {
+                const int first = line / 4 * 4 + line % 4 / 2;
+                const auto a = block[first].raw, b = block[first + 2].raw;
+                return line % 2 == 0 ? hn::InterleaveLower(Tag{}, a, b) : hn::InterleaveUpper(Tag{}, a, b);
+            });
+        });
+    } else {
+        unrolled<__builtin_ctz(kLanes)>([&](int /*round*/) {
+            shuffle(block, [&](int line) {
+                const auto low = block[2 * line % kLanes].raw, high = block[2 * line % kLanes + 1].raw;
+                return line < kLanes / 2 ? hn::ConcatEven(Tag{}, high, low) : hn::ConcatOdd(Tag{}, high, low);
+            });
+        });
+    }
 }
 
 template <class To, class From>
