@@ -1,6 +1,7 @@
 #include "cpu/recurrent/split.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace rondo::cpu {
 
@@ -9,8 +10,6 @@ using recurrent::Schedule;
 
 namespace {
 
-/// From this many rows on, one step's product uses its weights well enough without hoisting.
-constexpr int64_t kWideRows = 12;
 /// Packing costs about as much as this many steps, or this many rows, on weights where they lie.
 constexpr int64_t kStepsWorthPacking = 4;
 constexpr int64_t kRowsWorthPacking = 8;
@@ -36,6 +35,14 @@ int64_t pitch_for(int64_t width) {
 Panels panels_of(const Context& context, const Problem& problem) {
     const int lanes = context.kernels.lanes;
     return problem.backward ? Panels(problem.hidden_size, 1, lanes) : Panels::forward(problem, lanes);
+}
+
+/// From this many rows on, one step's product uses weight_ih well enough without hoisting.
+int64_t wide_rows(const Context& context, const Problem& problem) {
+    constexpr int64_t kForCachedWeights = 12, kForStreamedWeights = 24;
+    const int64_t weights = problem.gates_width() * problem.layer_input_size(problem.layers - 1);
+    const bool cached = std::cmp_less(problem.dtype.size(weights), context.cache_bytes);
+    return cached ? kForCachedWeights : kForStreamedWeights;
 }
 
 /// Microseconds for one part's step.
@@ -102,18 +109,19 @@ SweepShape shape_for(const Context& context, const Problem& problem, Split split
     const bool packed = problem.backward ? problem.steps > 1
                                          : problem.prepared || problem.steps >= kStepsWorthPacking ||
                                                problem.steps * problem.batch >= kRowsWorthPacking;
-    return {.cell = problem.cell,
-            .panels = panels,
-            .panel_depth = operands_per_unit * panels.units,
-            .operand_pitch = pitch_for(operands_per_unit * units),
-            .state_pitch = pitch_for(units),
-            .saved_row = recurrent::SavedRow(problem),
-            .gradient_row = recurrent::GradientRow(problem),
-            .packed = packed,
-            .hoists = packed && !problem.backward && rows < std::min(kWideRows, problem.steps),
-            .looks_ahead = packed && problem.steps > 1 && panels.passes == 1 && 2 * rows <= most_rows &&
-                           panels.count >= 2 * int64_t{split.slices},
-            .usual_functions = problem.has_usual_functions()};
+    return {
+        .cell = problem.cell,
+        .panels = panels,
+        .panel_depth = operands_per_unit * panels.units,
+        .operand_pitch = pitch_for(operands_per_unit * units),
+        .state_pitch = pitch_for(units),
+        .saved_row = recurrent::SavedRow(problem),
+        .gradient_row = recurrent::GradientRow(problem),
+        .packed = packed,
+        .hoists = packed && !problem.backward && rows < std::min(wide_rows(context, problem), problem.steps),
+        .looks_ahead = packed && problem.steps > 1 && panels.passes == 1 && 2 * rows <= most_rows &&
+                       panels.count >= 2 * int64_t{split.slices},
+        .usual_functions = problem.has_usual_functions()};
 }
 
 Schedule forward_schedule(const Problem& problem, const SweepShape& shape, Split split) {
