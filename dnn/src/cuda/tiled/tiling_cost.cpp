@@ -69,13 +69,20 @@ public:
     }
 
     double start() const {
-        constexpr double kLaunches = 4.8, kState = 14e-6, kLastRoundShare = 0.4;
-        return kLaunches + m_costs.packed_megabyte * m_weight_bytes / 1e6 + kState * rows() * m_plane +
+        constexpr double kLaunches = 4.8, kLastRoundShare = 0.4;
+        return kLaunches + m_costs.packed_megabyte * m_weight_bytes / 1e6 + state_time() +
                (m_problem.backward ? kLastRoundShare * step() : 0);
     }
 
 private:
     double rows() const { return static_cast<double>(m_problem.directions * m_problem.batch); }
+
+    /// To load and store the states. Many of them move at the memory's full rate.
+    double state_time() const {
+        constexpr double kFew = 1e6, kEachOfFew = 14e-6, kEachOfMany = 4e-6;
+        const double states = rows() * m_plane;
+        return kEachOfFew * std::min(states, kFew) + kEachOfMany * std::max(states - kFew, 0.0);
+    }
 
     bool splits_sectors() const {
         constexpr int kSectorBytes = 32;
