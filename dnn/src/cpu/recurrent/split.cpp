@@ -45,6 +45,12 @@ int64_t wide_rows(const Context& context, const Problem& problem) {
     return cached ? kForCachedWeights : kForStreamedWeights;
 }
 
+/// Large layers that run at once compete for the cache that the cores share, and so read more slowly.
+double crowding(Split split, double bytes_per_core) {
+    constexpr double kLargeBytes = 2 << 20, kSlowdown = 1.5;
+    return split.layers > 1 && bytes_per_core >= kLargeBytes ? kSlowdown : 1;
+}
+
 /// Microseconds for one part's step.
 double step_cost(const Context& context, const Problem& problem, const SweepShape& shape, Split split) {
     const auto rows = static_cast<double>(ceil_div(problem.batch, split.groups));
@@ -63,7 +69,7 @@ double step_cost(const Context& context, const Problem& problem, const SweepShap
     const double saved = shape.looks_ahead ? bytes_for(problem.hidden_size) / 2 / split.slices : 0;
     // A lone step finds its weights in the cache only if all the layers' fit.
     const double resident = bytes_for(depth) * (problem.steps == 1 ? problem.layers : 1);
-    const double reading = context.read_time(bytes_for(depth) - saved, resident);
+    const double reading = context.read_time(bytes_for(depth) - saved, resident) * crowding(split, resident);
     const double multiplying = multiplying_for(depth);
     // The two never overlap perfectly.
     const double product = std::max(reading, multiplying) + std::min(reading, multiplying) / 8;
