@@ -66,6 +66,9 @@ private:
     Vector<Real> m_sums[rows][vectors];
 };
 
+/// With few registers a step is so short that the loop's own instructions count, most on a shared core.
+constexpr int kStepsAtOnce = kRegisters < 32 ? 2 : 1;
+
 template <class Real, class Weight, int rows, int vectors>
 [[gnu::flatten]] void multiply_tile(const Tile<Real>& tile) {
     using Sums = Accumulators<Real, Weight, rows, vectors>;
@@ -93,11 +96,13 @@ template <class Real, class Weight, int rows, int vectors>
     }
     if (kPrefetches && left >= 16) Sums::prefetch(tile.c, tile.c_row);
     if (kPrefetches && tile.upcoming != nullptr) {
+#pragma GCC unroll kStepsAtOnce
         for (const std::byte* upcoming = tile.upcoming; left > 0; --left, upcoming += tile.upcoming_step) {
             fetch_to_level_2(upcoming);
             take_step(sums);
         }
     }
+#pragma GCC unroll kStepsAtOnce
     for (; left > 0; --left) take_step(sums);
     if (tile.addend != nullptr) sums.add(tile.addend, tile.addend_row);
     sums.write(tile.c, tile.c_row);
